@@ -1,0 +1,143 @@
+"""A model as a folder: ONNX graph, manifest, and probe inputs with their expected outputs."""
+
+import hashlib
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from engines.errors import BundleError
+from engines.layout import UNITS, Float32, Kind, Layout
+
+FORMAT_VERSION = 1
+MANIFEST, GRAPH, PROBES = "manifest.json", "model.onnx", "probes.npz"
+MOTION, VALID, PROBABILITIES = "motion", "valid", "probabilities"
+SHIPPED = Path(__file__).parent / "bundles"
+ACTIVITY_BUNDLE = SHIPPED / "activity"
+
+
+class TrainingSet(BaseModel):
+    """A dataset that shaped the weights, and whose data in it did."""
+
+    name: str
+    credit: str
+    licence: str
+    people: tuple[str, ...]
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format_version: int = FORMAT_VERSION
+    network: str
+    labels: tuple[str, ...] = Field(min_length=2)
+    layout: Layout
+    units: dict[Kind, str] = UNITS
+    any_subset: bool = Field(description="Whether it was trained to do without some sensors")
+    training_data: tuple[TrainingSet, ...] = ()
+    scores: dict[str, float] = {}
+    sha256: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _usable(self) -> "Manifest":
+        if self.units != UNITS:
+            raise ValueError(f"units must be {UNITS}")
+        if len(set(self.labels)) != len(self.labels):
+            raise ValueError("labels must differ from each other")
+        return self
+
+    @property
+    def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The graph's float32 inputs and output, without the leading batch axis."""
+        return {
+            MOTION: self.layout.motion_shape,
+            VALID: self.layout.valid_shape,
+            PROBABILITIES: (len(self.labels),),
+        }
+
+
+class Probes(NamedTuple):
+    """Synthetic windows, and what the trained network answered to them."""
+
+    motion: Float32
+    valid: Float32
+    probabilities: Float32
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    graph: bytes
+    probes: Probes
+
+    @classmethod
+    def load(cls, folder: Path) -> "Bundle":
+        manifest = _read_manifest(folder)
+        graph, probes = (_read_checked(folder, name, manifest) for name in (GRAPH, PROBES))
+        return cls(folder, manifest, graph, _parse_probes(folder, probes, manifest))
+
+    def save(self) -> None:
+        archive = io.BytesIO()
+        np.savez_compressed(archive, **self.probes._asdict())
+        files = {GRAPH: self.graph, PROBES: archive.getvalue()}
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = self.manifest.model_copy(update={"sha256": checksums})
+        files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (self.folder / name).write_bytes(content)
+
+
+def refusal(folder: Path, problem: str) -> BundleError:
+    return BundleError(f"model bundle {folder}: {problem}")
+
+
+def _read(folder: Path, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        problem = f"cannot read {name} ({error.strerror}). Name a folder made by kinegate-train."
+        raise refusal(folder, problem) from error
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        fields = json.loads(_read(folder, MANIFEST))
+    except ValueError as error:
+        raise refusal(folder, f"{MANIFEST} is not JSON ({error}). Export it again.") from error
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if version != FORMAT_VERSION:
+        raise refusal(
+            folder,
+            f"unknown format version {version!r}; this kinegate reads version {FORMAT_VERSION}. "
+            "Upgrade kinegate or export the model again.",
+        )
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, (MANIFEST, *first["loc"])))
+        raise refusal(folder, f"{where}: {first['msg']}. Export it again.") from error
+
+
+def _read_checked(folder: Path, name: str, manifest: Manifest) -> bytes:
+    content = _read(folder, name)
+    if hashlib.sha256(content).hexdigest() != manifest.sha256.get(name):
+        raise refusal(folder, f"{name} does not match its checksum. Copy the bundle again.")
+    return content
+
+
+def _parse_probes(folder: Path, content: bytes, manifest: Manifest) -> Probes:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        probes = Probes(*(archive[name] for name in Probes._fields))
+    for name, array in probes._asdict().items():
+        expected = (len(probes.motion), *manifest.tensor_shapes[name])
+        if array.shape != expected:
+            problem = f"{name} in {PROBES} has shape {array.shape}; the manifest says {expected}."
+            raise refusal(folder, f"{problem} Export it again.")
+    return probes

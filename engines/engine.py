@@ -1,0 +1,35 @@
+"""What every back end offers, and the proof it must give before it serves."""
+
+from typing import Protocol
+
+import numpy as np
+
+from engines.bundle import Bundle
+from engines.errors import EngineError
+from engines.layout import Float32
+
+EXACT_TOLERANCE = 1e-3
+
+
+class Engine(Protocol):
+    def infer(self, motion: Float32, valid: Float32) -> Float32:
+        """Map B × S × Q × R motion and its B × S × R mask to B × K probabilities."""
+
+    def close(self) -> None: ...
+
+
+def verify(engine: Engine, bundle: Bundle, tolerance: float = EXACT_TOLERANCE) -> float:
+    """Return the largest error on the bundle's probes, or raise if it is too large.
+
+    The probes run together and one at a time, because a graph can be right at one batch size only.
+    """
+    motion, valid, expected = bundle.probes
+    together = engine.infer(motion, valid)
+    alone = [engine.infer(m[None], v[None])[0] for m, v in zip(motion, valid, strict=True)]
+    error = float(np.abs(np.stack([together, np.stack(alone)]) - expected).max())
+    if not error <= tolerance:  # Written so that NaN fails.
+        raise EngineError(
+            f"model bundle {bundle.folder}: the expected outputs were not reproduced "
+            f"(off by {error:.2g}, allowed {tolerance:g})"
+        )
+    return error

@@ -1,0 +1,24 @@
+"""Files that must never be seen half written."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder(purpose: str) -> Path:
+    return platformdirs.user_cache_path("kinegate") / purpose
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace the file in one step, even across a power cut. Only its owner may read it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
