@@ -1,0 +1,1 @@
+"""The kinegate daemon and its command line."""

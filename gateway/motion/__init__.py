@@ -1,0 +1,1 @@
+"""From timed samples to aligned, upright windows."""

@@ -1,0 +1,110 @@
+"""Sensors with their own rates and delays into windows of the S × Q × R matrix."""
+
+import math
+import sys
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from engines.layout import AXES, Float32, Layout, Sensor
+from gateway.motion.resample import LONGEST_BRIDGED_GAP_S, Resampler
+from gateway.motion.samples import Recording, SampleBuffer, Samples, extent
+
+_HOPS_AT_ONCE = 32
+_LEAST_COVERAGE = 0.5
+_ROUNDING_S = 1e-6
+
+
+class Window(NamedTuple):
+    """S × Q × R motion, zero where its S × R mask is, ending at `time`."""
+
+    time: float
+    motion: Float32
+    valid: Float32
+
+    def covered(self) -> list[bool]:
+        """For each sensor, whether it has enough of the window to be judged."""
+        least = _LEAST_COVERAGE * self.valid.shape[1]
+        return [count >= least for count in self.valid.sum(axis=1).tolist()]
+
+
+class Aligner:
+    """Cuts one wearer's windows. Window n ends just before grid point n × hop.
+
+    `lateness_s` names the wearer's sensors, and how long each is waited for before it is masked.
+    Silence yields one empty window, however long it lasts.
+    """
+
+    def __init__(
+        self, layout: Layout, lateness_s: Mapping[Sensor, float], hop: int | None = None
+    ) -> None:
+        self._layout = layout
+        self._hop = hop or min(round(layout.rate_hz), layout.samples)
+        self._hop_s = self._hop / layout.rate_hz
+        self._resampler = Resampler(len(layout.sensors), layout.rate_hz)
+        self._lateness_s = lateness_s
+        self._buffers = {s: SampleBuffer() for s in layout.sensors if s in lateness_s}
+        self._indices = [layout.sensors.index(sensor) for sensor in self._buffers]
+        overlap = layout.samples - self._hop
+        self._tail = np.zeros((len(layout.sensors), AXES + 1, overlap), np.float32)
+        self._next = -sys.maxsize // 2
+        self._silent = True
+
+    @property
+    def due(self) -> float:
+        """No window can be complete before this time."""
+        return self._next * self._hop_s
+
+    def push(self, sensor: Sensor, samples: Samples) -> None:
+        if sensor in self._buffers:
+            self._buffers[sensor].append(samples)
+
+    def windows(self, now: float) -> Iterator[Window]:
+        """Every window not yet given that no sample still to come can change."""
+        settled = min(
+            max(buffer.latest, now - self._lateness_s[sensor] - LONGEST_BRIDGED_GAP_S)
+            for sensor, buffer in self._buffers.items()
+        )
+        return self._windows_until(settled - self._resampler.reach_s)
+
+    def flush(self, end: float) -> Iterator[Window]:
+        """The windows up to `end`, when no more samples will come."""
+        return self._windows_until(end + _ROUNDING_S)
+
+    def _windows_until(self, time: float) -> Iterator[Window]:
+        stop = math.floor((time * self._layout.rate_hz + 1) / self._hop) + 1
+        while self._skip_silence(stop) < stop:
+            yield from self._cut(min(stop - self._next, _HOPS_AT_ONCE))
+
+    def _skip_silence(self, stop: int) -> int:
+        if self._silent:
+            starts = [b.rows[0, 0] for b in self._buffers.values() if b.rows.size]
+            resume = (min(starts) - self._resampler.reach_s) // self._hop_s if starts else stop
+            self._next = max(self._next, min(int(resume), stop))
+        return self._next
+
+    def _cut(self, hops: int) -> Iterator[Window]:
+        first, hop = self._next, self._hop
+        rows = {i: b.rows for i, b in zip(self._indices, self._buffers.values(), strict=True)}
+        fresh = self._resampler.grid(rows, (first - 1) * hop, hops * hop)
+        grid = np.concatenate((self._tail, fresh), axis=2)
+        self._tail = grid[:, :, hops * hop :]
+        self._next += hops
+        for buffer in self._buffers.values():
+            buffer.forget_before((self._next - 1) * self._hop_s - self._resampler.margin_s)
+        for n in range(hops):
+            block = grid[:, :, n * hop : n * hop + self._layout.samples]
+            was_silent, self._silent = self._silent, not block[:, AXES].any()
+            if not (was_silent and self._silent):
+                yield Window((first + n) * self._hop_s, block[:, :AXES], block[:, AXES])
+
+
+def recorded_windows(
+    recording: Recording, layout: Layout, hop: int | None = None
+) -> Iterator[Window]:
+    """The windows that a live aligner would cut from these samples."""
+    aligner = Aligner(layout, dict.fromkeys(recording, 0.0), hop)
+    for sensor, samples in recording.items():
+        aligner.push(sensor, samples)
+    return aligner.flush(extent(recording)[1])
