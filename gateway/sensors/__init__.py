@@ -1,0 +1,1 @@
+"""BLE links, and one driver per maker."""

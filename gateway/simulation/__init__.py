@@ -1,0 +1,1 @@
+"""A moving body, sensors on it and a lossy link."""

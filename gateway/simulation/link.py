@@ -1,0 +1,45 @@
+"""When a BLE link delivers what a sensor has ready."""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+TimedData = tuple[float, bytes]
+
+_HOST_DELAY_S = 0.0005
+_STALL_S = (0.2, 1.0)
+
+
+@dataclass(frozen=True)
+class LossyLink:
+    """Packets leave in order, at connection events. An event can fail, or a whole run of them."""
+
+    interval_s: float = 0.045
+    retransmitted: float = 0.1
+    seconds_between_stalls: float = 30.0
+    seed: int = 0
+
+    def deliver(self, packets: Iterable[TimedData]) -> Iterator[TimedData]:
+        draw = random.Random(self.seed)
+        event, arrival = draw.uniform(0, self.interval_s), -math.inf
+        next_stall = draw.expovariate(1 / self.seconds_between_stalls)
+        for ready, data in packets:
+            earliest = ready
+            if ready > next_stall:
+                earliest += draw.uniform(*_STALL_S)
+                next_stall = earliest + draw.expovariate(1 / self.seconds_between_stalls)
+            event += max(0, math.ceil((earliest - event) / self.interval_s)) * self.interval_s
+            while draw.random() < self.retransmitted:
+                event += self.interval_s
+            arrival = max(arrival, event + draw.expovariate(1 / _HOST_DELAY_S))
+            yield arrival, data
+
+
+async def play(packets: Iterable[TimedData], origin: float, send: Callable[[bytes], None]) -> None:
+    """Send each packet in real time, counted from `origin` on the monotonic clock."""
+    for moment, data in packets:
+        await asyncio.sleep(origin + moment - time.monotonic())
+        send(data)
