@@ -1,0 +1,1 @@
+"""The `kinegate` command. Commands import what they need late, so that help is quick."""

@@ -1,0 +1,18 @@
+"""The `kinegate` command."""
+
+import os
+
+from gateway.cli.demo import demo
+from gateway.cli.entry import command_group, run_command
+from gateway.cli.replay import replay
+from gateway.cli.run import run
+
+app = command_group("Activities from body-worn BLE motion sensors, published over MQTT.")
+for command in (demo, run, replay):
+    app.command()(command)
+
+
+def main() -> None:
+    # The matrices are small, and idle BLAS threads spin. Read once, when NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    run_command(app, "kinegate")

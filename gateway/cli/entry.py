@@ -1,0 +1,28 @@
+"""How both commands start, log and report errors."""
+
+import logging
+import sys
+
+import typer
+
+from engines.errors import KinegateError
+
+BAD_INPUT = 2
+
+
+def command_group(purpose: str) -> typer.Typer:
+    return typer.Typer(help=purpose, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def run_command(app: typer.Typer, name: str) -> None:
+    logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
+    for package in ("engines", "gateway", "training"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name=name)
+    except (KinegateError, OSError) as error:
+        named = (
+            isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        )
+        print(f"{name}: {named or error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,20 @@
+"""`kinegate run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+DEFAULT_CONFIG = Path("/etc/kinegate/kinegate.toml")
+
+
+def run(
+    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = DEFAULT_CONFIG,
+) -> None:
+    """Monitor the configured wearers until stopped."""
+    import asyncio
+
+    from gateway.config import load_config
+    from gateway.daemon import run_daemon
+
+    asyncio.run(run_daemon(load_config(config)))

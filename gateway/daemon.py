@@ -1,0 +1,29 @@
+"""`kinegate run`: the configured sensors, model and broker joined together."""
+
+from contextlib import closing
+
+from engines.bundle import Bundle
+from engines.cpu import CpuEngine
+from gateway.config import Config
+from gateway.mqtt.publisher import Publisher
+from gateway.sensors.drivers import DRIVERS
+from gateway.sensors.link import Link
+from gateway.sensors.radio import Radio, require_adapter
+from gateway.sensors.stream import SensorStream
+from gateway.station import Station
+
+
+async def run_daemon(config: Config) -> None:
+    radio, links = Radio(), []
+    streams: dict[str, list[SensorStream]] = {name: [] for name in config.wearers}
+    for name, wearer in config.wearers.items():
+        for position, device in wearer.devices.items():
+            stream = SensorStream(position, DRIVERS[device.driver]())
+            streams[name].append(stream)
+            links.append(Link(f"{name} {position}", device.address, stream, radio))
+    bundle = Bundle.load(config.model.path)
+    with closing(CpuEngine(bundle)) as engine:
+        publisher = Publisher(config.broker, config.gateway)
+        station = Station(streams, bundle.manifest, engine, publisher)
+        await require_adapter()
+        await station.serve([radio.scan(), *(link.run() for link in links)])

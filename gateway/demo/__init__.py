@@ -1,0 +1,1 @@
+"""`kinegate demo`: the real pipeline and a real broker, with no sensors needed."""

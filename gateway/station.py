@@ -1,0 +1,90 @@
+"""The live pipeline: queued notifications in, MQTT out, on a thread of its own."""
+
+import asyncio
+import signal
+import threading
+import time
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from typing import Any
+
+from engines.bundle import Manifest
+from engines.engine import Engine
+from gateway.mqtt.publisher import Publisher
+from gateway.mqtt.status import WearerTopics
+from gateway.recognition.pipeline import Pipeline
+from gateway.recognition.wearer import Wearer
+from gateway.sensors.stream import SensorStream
+
+# A healthy link has delivered a window's last samples this soon after its end.
+_SETTLING_S = 0.25
+_LONGEST_SLEEP_S = 1.0
+_LONGEST_GOODBYE_S = 3.0
+
+
+class Station:
+    def __init__(
+        self,
+        streams: Mapping[str, Sequence[SensorStream]],
+        manifest: Manifest,
+        engine: Engine,
+        publisher: Publisher,
+    ) -> None:
+        wearers = [
+            Wearer(name, {s: own.driver.lateness_s for own in worn for s in own.sensors}, manifest)
+            for name, worn in streams.items()
+        ]
+        self._streams = streams
+        self._pipeline = Pipeline(wearers, engine)
+        self._publisher = publisher
+        self._topics = {wearer.name: WearerTopics(wearer, publisher) for wearer in wearers}
+
+    def turn(self, now: float) -> float:
+        """Decide and publish what is due. Returns the time for the next turn."""
+        for wearer in self._pipeline.wearers:
+            # Decoding a second of packets at once costs little more than decoding one.
+            if now >= wearer.aligner.due:
+                for stream in self._streams[wearer.name]:
+                    for sensor, samples in stream.drain():
+                        wearer.aligner.push(sensor, samples)
+        for event in self._pipeline.advance(now):
+            self._topics[event.wearer].announce(event)
+        for topics in self._topics.values():
+            topics.keep_status(now)
+        self._publisher.keep_up()
+        due = min(wearer.aligner.due for wearer in self._pipeline.wearers)
+        return max(due, now) + _SETTLING_S
+
+    async def serve(self, sources: Iterable[Coroutine[Any, Any, None]]) -> None:
+        """Run beside the sources of notifications until one ends, or until SIGTERM or SIGINT."""
+        signalled, stop = asyncio.Event(), threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+        turning = asyncio.create_task(asyncio.to_thread(self._turn_until, stop))
+        tasks = [asyncio.create_task(work) for work in (signalled.wait(), *sources)]
+        try:
+            done, _ = await asyncio.wait([turning, *tasks], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stop.set()
+            await _cancel(tasks)
+            await turning
+        for task in done:
+            task.result()
+
+    def _turn_until(self, stop: threading.Event) -> None:
+        with self._publisher:
+            try:
+                while not stop.is_set():
+                    next_turn = self.turn(time.monotonic())
+                    stop.wait(min(next_turn - time.monotonic(), _LONGEST_SLEEP_S))
+            finally:
+                for topics in self._topics.values():
+                    topics.sign_off()
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    """Cancel until it takes: before Python 3.12, `wait_for` can swallow a cancellation."""
+    pending = set(tasks)
+    while pending:
+        for task in pending:
+            task.cancel()
+        _, pending = await asyncio.wait(pending, timeout=_LONGEST_GOODBYE_S)
