@@ -1,0 +1,1 @@
+"""Reads datasets, fits networks, scores them and exports bundles."""

@@ -1,0 +1,131 @@
+"""The `kinegate-train` command. Commands import what they need late, so that help is quick."""
+
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from engines.errors import KinegateError
+from gateway.cli.entry import command_group, run_command
+
+if TYPE_CHECKING:
+    from training.experiment import Corpus
+
+app = command_group("Fit, score and export kinegate models.")
+
+Datasets = Annotated[
+    list[str], Option("--dataset", metavar="NAME=PATH", help="An unpacked dataset. Repeat to pool.")
+]
+NETWORK_HELP = "A network, with any options: lstm:cell=gru,layers=3"
+NetworkSpec = Annotated[str, Option("--network", metavar="NAME", help=NETWORK_HELP)]
+TaskKind = Annotated[
+    Literal["native", "everyday"] | None,
+    Option(
+        "--task",
+        help="native: one dataset's own labels and axes. everyday: the daemon's activities, "
+        "upright, with any sensors missing. Default: everyday for several datasets.",
+    ),
+]
+Positions = Annotated[str, Option(metavar="A,B", help="Only these positions.")]
+WindowSamples = Annotated[
+    int | None, Option("--window", min=16, max=4096, help="Samples a window.")
+]
+Hop = Annotated[int | None, Option(min=1, help="Samples from one window to the next.")]
+RecipeName = Annotated[Literal["modern", "paper"], Option("--recipe", help="How to fit.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe. Repeatable.")
+]
+Epochs = Annotated[int | None, Option(min=1, help="Short for --set epochs=N.")]
+Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+RUN_HELP = "Folder for checkpoints and results. Repeat the command to resume."
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, (item.strip() for item in text.split(","))))
+
+
+def _changes(changes: list[str] | None, epochs: int | None) -> list[str]:
+    return [*(changes or ()), *([f"epochs={epochs}"] if epochs else ())]
+
+
+def _corpus(
+    datasets: list[str], task: TaskKind, positions: str, window: int | None, hop: int | None
+) -> "Corpus":
+    from training.datasets.catalogue import open_source
+    from training.experiment import Corpus
+    from training.task import TaskChoice, define_task
+
+    sources = [open_source(argument) for argument in datasets]
+    return Corpus(sources, define_task(sources, TaskChoice(task, _items(positions), window, hop)))
+
+
+@app.callback()
+def _require_training_libraries() -> None:
+    if missing := [name for name in ("torch", "sklearn", "onnx") if not find_spec(name)]:
+        raise KinegateError(f"{', '.join(missing)} not found. Install kinegate's `train` extra.")
+
+
+@app.command()
+def fit(
+    network: NetworkSpec,
+    datasets: Datasets,
+    run: Annotated[Path, Option(help=RUN_HELP)],
+    hold_out: Annotated[
+        str, Option(metavar="DATASET/PERSON,...", help="People to leave out, and score on.")
+    ] = "",
+    task: TaskKind = None,
+    positions: Positions = "",
+    window: WindowSamples = None,
+    hop: Hop = None,
+    recipe: RecipeName = "modern",
+    changes: Changes = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+) -> None:
+    """Fit one network, ready for export. Prints its scores as JSON."""
+    from training.experiment import Experiment
+    from training.final_fit import fit_for_export
+
+    corpus = _corpus(datasets, task, positions, window, hop)
+    experiment = Experiment(network, corpus, recipe, _changes(changes, epochs), seed)
+    print(json.dumps(fit_for_export(experiment, _items(hold_out), run)))
+
+
+@app.command()
+def export(
+    run: Annotated[Path, Argument(help="The folder of a finished fit.")],
+    bundle: Annotated[Path, Argument(help="The folder to write the bundle to.")],
+) -> None:
+    """Write a bundle for the daemon, once its ONNX graph gives PyTorch's answers."""
+    from training.export import export_bundle
+    from training.runs import load_fitted
+
+    export_bundle(*load_fitted(run), bundle)
+    print(f'To use it, set path = "{bundle.resolve()}" under [model].', file=sys.stderr)
+
+
+@app.command()
+def score(
+    datasets: Datasets,
+    model: Annotated[Path | None, Option(help="A bundle. Default: the shipped one.")] = None,
+    people: Annotated[
+        str, Option(metavar="DATASET/PERSON,...", help="Default: all that it was not trained on.")
+    ] = "",
+    positions: Positions = "wrist,chest,ankle",
+) -> None:
+    """Score a bundle through the daemon's pipeline, second by second. Prints JSON."""
+    from engines.bundle import ACTIVITY_BUNDLE, Bundle
+    from training.datasets.catalogue import open_source
+    from training.replay_score import score_sources
+
+    bundle = Bundle.load(model or ACTIVITY_BUNDLE)
+    sources = [open_source(argument) for argument in datasets]
+    print(json.dumps(score_sources(bundle, sources, _items(people), _items(positions))))
+
+
+def main() -> None:
+    run_command(app, "kinegate-train")

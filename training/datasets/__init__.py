@@ -1,0 +1,1 @@
+"""Dataset readers. Each reads its publisher's layout into trials."""

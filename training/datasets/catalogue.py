@@ -1,0 +1,48 @@
+"""Every dataset that can be read, by the name given to `--dataset NAME=PATH`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from engines.errors import KinegateError
+from gateway.suggest import suggestion
+from training.datasets.cache import cached_trials
+from training.datasets.dsads import DSADS
+from training.datasets.realworld import REALWORLD
+from training.datasets.trial import Dataset, Trial
+from training.datasets.up_fall import UP_FALL
+
+DATASETS = {dataset.name: dataset for dataset in (DSADS, REALWORLD, UP_FALL)}
+
+
+class Source(NamedTuple):
+    dataset: Dataset
+    trials: list[Trial]
+
+    def person(self, trial: Trial) -> str:
+        """A name for the trial's person that no other dataset shares."""
+        return f"{self.dataset.name}/{trial.person}"
+
+    @property
+    def people(self) -> list[str]:
+        return sorted({self.person(trial) for trial in self.trials})
+
+
+def open_source(argument: str) -> Source:
+    name, _, folder = argument.partition("=")
+    if name not in DATASETS:
+        raise KinegateError(f"unknown dataset {name!r}. {suggestion(name, DATASETS)}")
+    root = Path(folder).expanduser()
+    if not folder or not root.is_dir():
+        raise KinegateError(f"{folder!r} is not a folder. Use --dataset {name}=FOLDER.")
+    trials = cached_trials(DATASETS[name], root)
+    if not trials:
+        raise KinegateError(f"{root} holds no {name} recordings. Name the unpacked download.")
+    return Source(DATASETS[name], trials)
+
+
+def check_people(sources: Sequence[Source], names: Iterable[str]) -> None:
+    people = [person for source in sources for person in source.people]
+    for name in names:
+        if name not in people:
+            raise KinegateError(f"the data has no person {name!r}. {suggestion(name, people)}")

@@ -1,0 +1,95 @@
+"""One network, its data and its recipe: what `fit`, `evaluate` and `compare` have in common."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import torch
+
+from engines.bundle import Manifest, TrainingSet
+from engines.errors import KinegateError
+from training.datasets.catalogue import Source
+from training.fitting import Fitting
+from training.networks.catalogue import build_network
+from training.options import parse_options
+from training.recipe import EVERYDAY, Recipe
+from training.task import Task
+from training.windows import Windows, cut_windows
+
+RecipeName = Literal["modern", "paper"]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    sources: Sequence[Source]
+    task: Task
+
+    @cached_property
+    def windows(self) -> Windows:
+        return cut_windows(self.sources, self.task)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(self.windows.motion.data)
+        digest.update(self.windows.labels.data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    network: str
+    corpus: Corpus
+    recipe_name: RecipeName = "modern"
+    changes: Sequence[str] = ()
+    seed: int = 0
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        task = self.corpus.task
+        network = build_network(self.network, task.layout, len(task.labels))
+        recipe = EVERYDAY if task.everyday else Recipe()
+        if self.recipe_name == "paper":
+            if network.paper_recipe is None:
+                raise KinegateError(f"{self.network} is from no paper. Use --recipe modern.")
+            recipe = network.paper_recipe
+        types = {name: Annotated[f.annotation, f] for name, f in Recipe.model_fields.items()}
+        return recipe.model_copy(update=parse_options(self.changes, types, "the recipe"))
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {
+            "network": self.network,
+            "recipe": self.recipe.model_dump(),
+            "seed": self.seed,
+            "data": self.corpus.fingerprint,
+        }
+
+    def fit(self, train: Windows, validation: Windows, checkpoint: Path | None) -> Fitting:
+        task = self.corpus.task
+        torch.manual_seed(self.seed)
+        network = build_network(self.network, task.layout, len(task.labels))
+        fitting = Fitting(network, task, self.recipe, self.seed, checkpoint)
+        fitting.run(train, validation)
+        return fitting
+
+    def manifest(self, people: Collection[str], scores: dict[str, float]) -> Manifest:
+        """`people` are all whose data was fitted on or chose the stopping point."""
+        task = self.corpus.task
+        training_data = tuple(
+            TrainingSet(
+                name=dataset.name, credit=dataset.credit, licence=dataset.licence, people=own
+            )
+            for dataset, _ in self.corpus.sources
+            if (own := tuple(sorted(p for p in people if p.startswith(f"{dataset.name}/"))))
+        )
+        return Manifest(
+            network=self.network,
+            labels=task.labels,
+            layout=task.layout,
+            any_subset=task.everyday,
+            training_data=training_data,
+            scores=scores,
+        )

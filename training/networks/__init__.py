@@ -1,0 +1,1 @@
+"""Networks over the S × Q × R matrix, one per file."""

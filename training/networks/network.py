@@ -1,0 +1,52 @@
+"""What the training loop and the exporter need from every network."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from engines.layout import AXES, Layout
+from training.recipe import Recipe
+
+
+class Network(nn.Module, ABC):
+    """Normalises each channel, embeds the window and classifies the embedding.
+
+    A subclass takes the layout and the number of classes. Its keyword arguments are its options.
+    """
+
+    paper_recipe: ClassVar[Recipe | None] = None
+    triplet_margin = 0.0
+    head: nn.Linear
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, layout: Layout, classes: int) -> None:
+        super().__init__()
+        self._classes = classes
+        self.layout = layout
+        self.channels = len(layout.sensors) * AXES
+        self.register_buffer("mean", torch.zeros(len(layout.sensors), AXES, 1))
+        self.register_buffer("spread", torch.ones(len(layout.sensors), AXES, 1))
+
+    @abstractmethod
+    def embed(self, motion: Tensor, valid: Tensor) -> Tensor:
+        """B × S × Q × R in m/s² and °/s, with its B × S × R mask, to B × E."""
+
+    def forward(self, motion: Tensor, valid: Tensor) -> Tensor:
+        return torch.softmax(self.head(self.embed(motion, valid)), dim=1)
+
+    def end_with(self, embedding_size: int) -> None:
+        self.head = nn.Linear(embedding_size, self._classes)
+
+    def normalised(self, motion: Tensor, valid: Tensor) -> Tensor:
+        """Masked samples become their channel's mean."""
+        return (motion - self.mean) / self.spread * valid[:, :, None]
+
+    def learn_normalisation(self, motion: Tensor, valid: Tensor) -> None:
+        count = valid.sum((0, 2)).clamp(min=1)[:, None, None]
+        self.mean = motion.sum((0, 3))[..., None] / count
+        deviation = (motion - self.mean) * valid[:, :, None]
+        spread = (deviation.square().sum((0, 3))[..., None] / count).sqrt()
+        self.spread = torch.where(spread > 1e-3, spread, 1.0)

@@ -1,0 +1,23 @@
+"""Settings given on the command line as `key=value`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from engines.errors import KinegateError
+from gateway.suggest import suggestion
+
+
+def parse_options(pairs: Iterable[str], types: Mapping[str, Any], owner: str) -> dict[str, Any]:
+    options = {}
+    for pair in pairs:
+        key, _, text = (part.strip() for part in pair.partition("="))
+        if key not in types:
+            hint = suggestion(key, types) if types else "It has none."
+            raise KinegateError(f"{owner} has no option {key!r}. {hint}")
+        try:
+            options[key] = TypeAdapter(types[key]).validate_python(text)
+        except ValidationError as error:
+            raise KinegateError(f"{owner}: {pair!r}: {error.errors()[0]['msg']}.") from error
+    return options

@@ -1,0 +1,38 @@
+"""How a network is fitted."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from training.augment import Variation
+
+
+class Recipe(Variation):
+    """The defaults are the modern recipe. A paper's own is declared beside its network."""
+
+    epochs: int = Field(default=30, ge=1)
+    batch: int = Field(default=64, ge=2)
+    optimiser: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
+    learning_rate: float = Field(default=3e-3, gt=0)
+    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    momentum: float = Field(default=0.0, ge=0, lt=1, description="For sgd and rmsprop")
+    weight_decay: float = Field(default=0.02, ge=0, description="Decoupled for adamw, otherwise L2")
+    gradient_clip: float = Field(default=1.0, ge=0, description="Largest norm; 0 is no limit")
+    loss: Literal["cross-entropy", "binary", "exponential"] = "cross-entropy"
+    label_smoothing: float = Field(default=0.05, ge=0, lt=1)
+    patience: int = Field(
+        default=0, ge=0, description="Epochs without gain before stopping; 0 never stops"
+    )
+    validation: float = Field(
+        default=0.1, ge=0, lt=1, description="Share of training people set aside"
+    )
+    start: Literal["he", "truncated-normal"] = "he"
+    normalise: bool = True
+    balance: bool = Field(
+        default=False, description="Draw each class, and each dataset in it, equally"
+    )
+
+
+EVERYDAY = Recipe(
+    batch=128, learning_rate=5e-3, balance=True, tilt_degrees=6, slowdown=0.25, vigour=0.2
+)
