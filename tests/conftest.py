@@ -1,0 +1,102 @@
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from engines.bundle import ACTIVITY_BUNDLE, Bundle
+from gateway.simulation.body import simulated_day
+from tests.support.commands import Daemon, recording_text
+from tests.support.fake_bluez import FakeBluez
+from tests.support.motion import thinned
+from tests.support.servers import Mosquitto, PrivateBus, Subscriber
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolation(tmp_path_factory):
+    """No test may reach the machine's own system bus or the user's caches."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={folder}/no-bus")
+        patch.setenv("XDG_CACHE_HOME", str(folder))
+        yield
+
+
+@pytest.fixture(scope="session")
+def dataset_folder():
+    def find(name):
+        if not (root := os.environ.get("KINEGATE_DATA")):
+            pytest.skip("KINEGATE_DATA is unset, so there are no real recordings")
+        if not Path(root, name).is_dir():
+            pytest.skip(f"KINEGATE_DATA holds no {name}")
+        return Path(root, name)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    return Bundle.load(ACTIVITY_BUNDLE)
+
+
+@pytest.fixture(scope="session")
+def day():
+    return simulated_day()
+
+
+@pytest.fixture(scope="session")
+def day_file(day, tmp_path_factory):
+    path = tmp_path_factory.mktemp("recordings") / "day.csv"
+    path.write_text(recording_text(thinned(day)))
+    return path
+
+
+@pytest.fixture
+def keep():
+    """Stops what it is given when the test ends, the last first."""
+    with ExitStack() as stack:
+
+        def until_the_end(thing):
+            stack.callback(thing.stop)
+            return thing
+
+        yield until_the_end
+
+
+@pytest.fixture
+def stopped_broker(tmp_path, keep):
+    return keep(Mosquitto(tmp_path))
+
+
+@pytest.fixture
+def broker(stopped_broker):
+    return stopped_broker.start()
+
+
+@pytest.fixture
+def subscribe(stopped_broker, keep):
+    return lambda *options: keep(Subscriber(stopped_broker.port, *options))
+
+
+@pytest.fixture
+def bus(keep, monkeypatch):
+    # A socket's path must be short, and pytest's folders are not.
+    with tempfile.TemporaryDirectory() as folder:
+        private = keep(PrivateBus(Path(folder)))
+        monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", private.address)
+        yield private
+
+
+@pytest.fixture
+def bluez(bus, keep):
+    return lambda *arguments, **options: keep(FakeBluez(bus.address, *arguments, **options))
+
+
+@pytest.fixture
+def daemon(tmp_path, keep):
+    return lambda config: keep(Daemon(tmp_path, config))

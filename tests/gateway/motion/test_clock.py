@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from benchmarks.clock_alignment import worst_pair_ms
+from gateway.motion.clock import ClockFit
+
+
+def test_the_worst_pair_of_sensors_is_within_4_ms_at_p95():
+    assert np.percentile(worst_pair_ms(wearers=20, seconds=180, seed=0), 95) <= 4
+
+
+def test_drift_is_found_under_one_sided_delays():
+    true = np.arange(0, 200, 1 / 13)
+    delays = np.random.default_rng(0).exponential(0.03, len(true))
+    fit = ClockFit()
+    fit.observe(5000 + true * (1 - 90e-6), true + delays)
+    assert fit.drift == pytest.approx(90e-6, abs=3e-6)
+    assert fit.to_gateway(np.array([5000.0])) == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.parametrize("jump_s", [-4990, 1e6])
+def test_a_clock_that_jumps_is_followed_at_once(jump_s):
+    true = np.arange(0, 100, 1 / 13)
+    fit = ClockFit()
+    fit.observe(5000 + true, true)
+    fit.observe(np.array([5110.0 + jump_s]), np.array([110.0]))
+    assert fit.to_gateway(np.array([5110.5 + jump_s])) == pytest.approx(110.5, abs=1e-3)
+
+
+def test_a_stall_at_the_start_is_forgotten():
+    true = np.arange(0, 20, 1 / 13)
+    fit = ClockFit()
+    for time, arrival in zip(true, np.maximum(true, 5.0), strict=True):
+        fit.observe(np.array([time]), np.array([arrival]))
+    assert fit.to_gateway(true[-1:]) == pytest.approx(true[-1], abs=3e-3)

@@ -1,0 +1,123 @@
+import re
+
+import numpy as np
+import pytest
+
+from engines.errors import KinegateError
+from engines.layout import Sensor
+from gateway.motion.recording import read_recording
+from gateway.motion.samples import Samples
+from tests.support.commands import recording_text
+from tests.support.motion import thinned
+
+CLEAN = """time,position,ax,ay,az,gx,gy,gz
+10.00,chest,0.12,9.79,0.40,1.5,-0.2,0.1
+10.01,wrist,-9.60,1.10,1.30,,,
+10.02,chest,0.13,9.78,0.41,1.4,-0.3,0.2
+10.03,wrist,-9.61,1.11,1.31,,,
+10.04,chest,,,,1.3,-0.4,0.3
+"""
+ROWS = CLEAN.splitlines()
+SAVED_AS = {
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", ", "),
+    "capitals": CLEAN.upper(),
+    "quoted": "\n".join('"' + row.replace(",", '","') + '"' for row in ROWS),
+    "title": "Room 12, Tuesday\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n") + ",,,,,,,\n",
+    "column order": "\n".join(",".join(reversed(row.split(","))) for row in ROWS),
+    "extra column": CLEAN.replace("\n", ",note\n"),
+    "positions in turn": "\n".join([ROWS[0], *ROWS[1::2], *ROWS[2::2]]),
+    "iso": re.sub(r"\n(10\.\d+)", r"\n2027-01-02T08:00:\1Z", CLEAN),
+    "iso with offset": re.sub(r"\n(10\.\d+)", r"\n2027-01-02T09:00:\1+01:00", CLEAN),
+    "iso with no zone": re.sub(r"\n(10\.\d+)", r"\n2027-01-02 08:00:\1", CLEAN),
+    "power failure": CLEAN + "10.05,wrist,-9.6",
+    "power failure with padding": CLEAN + "10.05,chest,1,2,3,4,5,6\0\0\0",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, encoding="utf-8"):
+        (tmp_path / "day.csv").write_bytes(text.encode(encoding))
+        return read_recording(tmp_path / "day.csv")
+
+    return from_text
+
+
+def plain(recording):
+    return {s: (t.tolist(), v.astype(float).round(3).tolist()) for s, (t, v) in recording.items()}
+
+
+def test_each_triple_goes_to_its_sensor(read):
+    recording, origin = read(CLEAN)
+    assert origin == 10
+    assert plain(recording) == {
+        ("chest", "accelerometer"): ([0, 0.02], [[0.12, 9.79, 0.4], [0.13, 9.78, 0.41]]),
+        ("chest", "gyroscope"): (
+            [0, 0.02, 0.04],
+            [[1.5, -0.2, 0.1], [1.4, -0.3, 0.2], [1.3, -0.4, 0.3]],
+        ),
+        ("wrist", "accelerometer"): ([0.01, 0.03], [[-9.6, 1.1, 1.3], [-9.61, 1.11, 1.31]]),
+    }
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, form):
+    recording, origin = read(SAVED_AS[form])
+    assert plain(recording) == plain(read(CLEAN).recording)
+    assert origin == (1798876810 if form.startswith("iso") else 10)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("9.78", "high", "line 4: ay is 'high'. Write a plain number"),
+        ("10.03,wrist", "10.03,wirst", "line 5: unknown position 'wirst'. Did you mean 'wrist'?"),
+        ("10.03,", ",", "line 5: the time is missing"),
+        ("10.03,", "1.03,", "line 5: time runs backwards for the wrist"),
+        ("10.03,", "1e300,", "line 5: the time is too large"),
+        ("10.00,", "02/01/2027,", "line 2: time is '02/01/2027'. Write seconds, or ISO 8601"),
+        ("10.0", "10", "line 4: the chest's times are 2 apart. Write seconds"),
+        ("1.31,,,", "1.31", "line 5: 5 fields, but the header has 8"),
+        ("az,", "z,", "found no header with az"),
+        ("gz", "ax", "the column ax stands twice"),
+        (CLEAN, ROWS[0], "no rows below the header"),
+        (CLEAN, "", "found no header"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(read, old, new, message):
+    with pytest.raises(KinegateError, match=r"day\.csv") as refusal:
+        read(CLEAN.replace(old, new))
+    assert message in str(refusal.value)
+
+
+def test_another_encoding_is_named(read):
+    with pytest.raises(KinegateError, match="UTF-8"):
+        read(CLEAN, "utf-16")
+
+
+def test_impossible_readings_are_left_out_with_a_warning(read, caplog):
+    recording, _ = read(CLEAN.replace("9.78", "inf"))
+    assert len(recording[Sensor("chest", "accelerometer")].times) == 1
+    assert "line 4: left out 1 " in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale", "message"),
+    [
+        ("accelerometer", 1 / 9.81, "If it is in g"),
+        ("accelerometer", 1000 / 9.81, "must be in m/s²"),
+        ("gyroscope", np.pi / 180, "rad/s"),
+    ],
+)
+def test_wrong_units_do_not_pass_silently(read, day, kind, scale, message):
+    scaled = {
+        sensor: Samples(times, values * (scale if sensor.kind == kind else 1))
+        for sensor, (times, values) in thinned(day, end=15).items()
+    }
+    with pytest.raises(KinegateError, match=message):
+        read(recording_text(scaled))

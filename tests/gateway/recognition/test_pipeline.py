@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from engines.cpu import CpuEngine
+from engines.errors import KinegateError
+from engines.layout import sensors_at
+from gateway.motion.samples import POSITIONS, Samples
+from gateway.recognition.pipeline import Pipeline
+from gateway.recognition.replay import replay
+from gateway.recognition.wearer import Wearer
+from tests.support.motion import random_rotation, thinned
+from training.datasets.trial import Trial, join_trials
+
+
+@pytest.fixture(scope="module")
+def story(bundle):
+    engine = CpuEngine(bundle)
+    return lambda recording: told(replay(recording, bundle.manifest, engine))
+
+
+def told(events):
+    return [(event.time, event.details.get("cause", event.details["activity"])) for event in events]
+
+
+def turned(recording, rotations):
+    return {s: Samples(t, v @ rotations[s.position]) for s, (t, v) in recording.items()}
+
+
+def one_after_another(*recordings, gap_s):
+    return join_trials([Trial("", "", recording, []) for recording in recordings], gap_s)[0]
+
+
+def test_how_the_sensors_are_strapped_on_makes_no_difference(day, story):
+    random = np.random.default_rng(0)
+    assert story(turned(day, {p: random_rotation(random) for p in POSITIONS})) == story(day)
+
+
+def test_postures_are_unknown_until_the_wearer_has_walked(day, story):
+    assert [what for _, what in story(thinned(day, start=45, end=56))] == ["vertical_unknown"]
+
+
+def test_a_long_gap_resets_the_posture_but_not_the_vertical(day, story):
+    walking, lying = thinned(day, end=14), thinned(day, start=45, end=56)
+    found = story(one_after_another(walking, lying, gap_s=86_400))
+    assert [what for _, what in found] == ["walking", "no_data", "lying"]
+
+
+def test_a_sensor_put_back_upside_down_is_learned_again(day, story):
+    upside_down = turned(day, dict.fromkeys(POSITIONS, np.diag(np.float32([1, -1, -1]))))
+    found = story(one_after_another(day, upside_down, gap_s=40))
+    assert [(time - 100, what) for time, what in found if time > 115] == story(day)[1:]
+
+
+def test_wearers_share_one_batch_and_do_not_disturb_each_other(bundle, day, story):
+    class Counting(CpuEngine):
+        largest_batch = 0
+
+        def infer(self, motion, valid):
+            self.largest_batch = max(self.largest_batch, len(motion))
+            return super().infer(motion, valid)
+
+    chest = {s: samples for s, samples in thinned(day, start=30).items() if s.position == "chest"}
+    recordings = {"a": day, "b": chest}
+    wearers = [Wearer(n, dict.fromkeys(r, 0.0), bundle.manifest) for n, r in recordings.items()]
+    engine = Counting(bundle)
+    engine.largest_batch = 0
+    for wearer in wearers:
+        for sensor, samples in recordings[wearer.name].items():
+            wearer.aligner.push(sensor, samples)
+    events = Pipeline(wearers, engine).flush(60)
+    assert engine.largest_batch == 2
+    for name, recording in recordings.items():
+        assert told(event for event in events if event.wearer == name) == story(recording)
+
+
+def test_a_model_that_needs_a_sensor_the_wearer_lacks_is_refused(bundle):
+    strict = bundle.manifest.model_copy(update={"any_subset": False})
+    with pytest.raises(KinegateError, match="'a' does not have: ankle accelerometer, ankle gyro"):
+        Wearer("a", dict.fromkeys(sensors_at(["wrist", "chest"]), 0.0), strict)

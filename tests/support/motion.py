@@ -1,0 +1,32 @@
+"""Simulated wearers for tests."""
+
+import numpy as np
+
+from gateway.motion.samples import POSITIONS, Samples
+from gateway.simulation.link import LossyLink
+from gateway.simulation.movesense import SimulatedMovesense
+from tests.support.fake_bluez import Peripheral
+
+
+def random_rotation(random):
+    matrix, _ = np.linalg.qr(random.normal(size=(3, 3)))
+    return (matrix * np.linalg.det(matrix)).astype(np.float32)
+
+
+def thinned(recording, step=4, start=0.0, end=np.inf):
+    spans = {sensor: samples.between(start, end) for sensor, samples in recording.items()}
+    return {sensor: Samples(t[::step], v[::step]) for sensor, (t, v) in spans.items()}
+
+
+def worn(recording, positions=POSITIONS, wearer=0, repeat=False):
+    """A Movesense at each position, each with a clock and a link of its own."""
+    return [
+        Peripheral(
+            f"0C:8C:DC:00:{wearer:02X}:{n:02X}",
+            SimulatedMovesense(
+                recording, position, repeat, 977.3 * (n + 1), 8e-5 * (n - 1), 0.01 * n
+            ),
+            LossyLink((0.03, 0.045, 0.05)[n], seed=n),
+        )
+        for n, position in enumerate(positions)
+    ]

@@ -1,0 +1,51 @@
+import pytest
+
+from engines.bundle import Bundle
+from tests.support.commands import activities, json_lines, refusal, run
+
+
+def train(*arguments):
+    return run(*arguments, program="kinegate-train")
+
+
+@pytest.fixture(scope="module")
+def up_fall(dataset_folder):
+    folder = dataset_folder("up-fall")
+    train("score", "--dataset", f"up-fall={folder}", "--people", "up-fall/1")  # Fills the cache.
+    return "--dataset", f"up-fall={folder}"
+
+
+def test_fit_export_score_and_replay(up_fall, day_file, tmp_path):
+    fit = ("fit", "--network", "compact", *up_fall, "--task", "everyday", "--run", tmp_path / "run")
+    (scores,) = json_lines(train(*fit, "--hold-out", "up-fall/7,up-fall/8", "--epochs", 4))
+    assert scores["held_out_window_accuracy"] > 0.7
+    assert train("export", tmp_path / "run", tmp_path / "bundle").returncode == 0
+
+    (data,) = Bundle.load(tmp_path / "bundle").manifest.training_data
+    assert data.people == tuple(f"up-fall/{n}" for n in range(1, 7))
+    (replayed,) = json_lines(train("score", "--model", tmp_path / "bundle", *up_fall))
+    assert replayed["up-fall"]["people"] == ["up-fall/7", "up-fall/8"]
+    assert replayed["up-fall"]["classes"]["walking"]["f1"] > 0.9
+    assert "lying" in activities(
+        json_lines(run("replay", day_file, "--model", tmp_path / "bundle"))
+    )
+    assert "holds a run with another recipe" in refusal(train(*fit, "--epochs", 5))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--network", "compcat"), "Did you mean 'compact'?"),
+        (("--network", "compact:depth=2"), "compact has no option 'depth'"),
+        (("--network", "compact", "--set", "batch=0"), "greater than or equal to 2"),
+        (("--network", "compact", "--hold-out", "up-fall/70"), "no person 'up-fall/70'"),
+    ],
+)
+def test_a_mistake_gives_one_clear_message(up_fall, tmp_path, arguments, message):
+    assert message in refusal(
+        train("fit", *up_fall, "--task", "everyday", "--run", tmp_path, *arguments)
+    )
+
+
+def test_export_needs_a_finished_fit(tmp_path):
+    assert "holds no finished fit" in refusal(train("export", tmp_path, tmp_path / "bundle"))

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from engines.errors import KinegateError
+from engines.layout import GRAVITY, Sensor
+from training.datasets.catalogue import open_source
+
+# People, trials, one label, and the position whose gyroscope must swing briskly under it.
+REAL = {
+    "up-fall": (8, 262, "walking", "ankle"),
+    "dsads": (8, 152, "walking", "ankle"),
+    "realworld": (11, 48, "stairs_up", None),
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_dataset_is_read_whole_and_in_our_units(name, dataset_folder):
+    people, trials, label, swinging = REAL[name]
+    source = open_source(f"{name}={dataset_folder(name)}")
+    assert (len(source.people), len(source.trials)) == (people, trials)
+    trial = next(t for t in source.trials if any(span.label == label for span in t.spans[:1]))
+    for sensor, (times, values) in trial.recording.items():
+        assert 12 < len(times) / np.ptp(times) < 110
+        if sensor.kind == "accelerometer":
+            assert np.median(np.linalg.norm(values, axis=1)) == pytest.approx(GRAVITY, abs=1.5)
+    if swinging:
+        rates = np.linalg.norm(trial.recording[Sensor(swinging, "gyroscope")].values, axis=1)
+        assert 40 < np.percentile(rates, 95) < 600
+
+
+def write_realworld(folder, activity, rows=100):
+    (folder / "proband1").mkdir(exist_ok=True)
+    lines = [f"{n},{1000 + 20 * n},0.5,9.8,{n / 100}" for n in range(rows)]
+    path = folder / "proband1" / f"acc_{activity}_shin.csv"
+    path.write_text("\n".join(["id,attr_time,attr_x,attr_y,attr_z", *lines]))
+    return path
+
+
+def test_a_damaged_file_is_refused_by_name_and_the_rest_is_read(tmp_path, caplog):
+    write_realworld(tmp_path, "climbingup")
+    write_realworld(tmp_path, "walking").write_text("id\n1,2,1.098.388,4,5")
+    (trial,) = open_source(f"realworld={tmp_path}").trials
+    assert trial.spans == [(0, 1.98, "stairs_up")]
+    assert "acc_walking" in caplog.text
+
+
+def test_the_parsed_form_is_cached_until_a_file_changes(tmp_path, monkeypatch):
+    write_realworld(tmp_path, "walking")
+    (parsed,) = open_source(f"realworld={tmp_path}").trials
+    with monkeypatch.context() as patch:
+        patch.delattr(np, "loadtxt")
+        (cached,) = open_source(f"realworld={tmp_path}").trials
+    np.testing.assert_equal(vars(cached), vars(parsed))
+    write_realworld(tmp_path, "walking", rows=151)
+    assert open_source(f"realworld={tmp_path}").trials[0].spans[0].end == 3
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("upfall={}", "Did you mean 'up-fall'"),
+        ("dsads", "--dataset dsads=FOLDER"),
+        ("dsads={}", "holds no dsads recordings"),
+    ],
+)
+def test_a_wrong_dataset_argument_is_named(argument, message, tmp_path):
+    with pytest.raises(KinegateError, match=message):
+        open_source(argument.format(tmp_path))
