@@ -67,6 +67,9 @@ class Probes(NamedTuple):
     valid: Float32
     probabilities: Float32
 
+    def repeated(self, count: int) -> "Probes":
+        return Probes(*(array[np.arange(count) % len(array)] for array in self))
+
 
 @dataclass(frozen=True)
 class Bundle:

@@ -18,15 +18,21 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-def verify(engine: Engine, bundle: Bundle, tolerance: float = EXACT_TOLERANCE) -> float:
+def verify(
+    engine: Engine, bundle: Bundle, tolerance: float = EXACT_TOLERANCE, batch: int = 1
+) -> float:
     """Return the largest error on the bundle's probes, or raise if it is too large.
 
     The probes run together and one at a time, because a graph can be right at one batch size only.
     """
-    motion, valid, expected = bundle.probes
-    together = engine.infer(motion, valid)
+    motion, valid, expected = probes = bundle.probes
     alone = [engine.infer(m[None], v[None])[0] for m, v in zip(motion, valid, strict=True)]
-    error = float(np.abs(np.stack([together, np.stack(alone)]) - expected).max())
+    many = probes.repeated(max(batch, len(motion)))
+    errors = (
+        np.array(alone) - expected,
+        engine.infer(many.motion, many.valid) - many.probabilities,
+    )
+    error = float(np.abs(np.concatenate(errors)).max())
     if not error <= tolerance:  # Written so that NaN fails.
         raise EngineError(
             f"model bundle {bundle.folder}: the expected outputs were not reproduced "

@@ -18,6 +18,8 @@ from pydantic import (
 
 from engines.bundle import ACTIVITY_BUNDLE
 from engines.errors import KinegateError
+from engines.gpu.options import Backend, Precision
+from engines.storage import cache_folder
 from gateway.motion.samples import POSITIONS
 from gateway.sensors.drivers import DRIVERS
 from gateway.suggest import suggestion
@@ -124,6 +126,9 @@ class BrokerConfig(_Table):
 
 class ModelConfig(_Table):
     path: File = ACTIVITY_BUNDLE
+    backend: Backend = "auto"
+    precision: Precision = "fp32"
+    cache: File = Field(default_factory=lambda: cache_folder("plans"))
 
 
 class Config(_Table):

@@ -3,7 +3,8 @@
 from contextlib import closing
 
 from engines.bundle import Bundle
-from engines.cpu import CpuEngine
+from engines.failover import FailoverEngine
+from engines.gpu.options import PlanOptions
 from gateway.config import Config
 from gateway.mqtt.publisher import Publisher
 from gateway.sensors.drivers import DRIVERS
@@ -21,9 +22,12 @@ async def run_daemon(config: Config) -> None:
             stream = SensorStream(position, DRIVERS[device.driver]())
             streams[name].append(stream)
             links.append(Link(f"{name} {position}", device.address, stream, radio))
-    bundle = Bundle.load(config.model.path)
-    with closing(CpuEngine(bundle)) as engine:
+    model = config.model
+    bundle = Bundle.load(model.path)
+    with closing(FailoverEngine(bundle)) as engine:
         publisher = Publisher(config.broker, config.gateway)
         station = Station(streams, bundle.manifest, engine, publisher)
         await require_adapter()
+        if model.backend != "cpu":
+            engine.start_gpu(PlanOptions(model.cache, model.precision, len(config.wearers)))
         await station.serve([radio.scan(), *(link.run() for link in links)])

@@ -8,9 +8,10 @@ from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import Any
 
 from engines.bundle import Manifest
-from engines.engine import Engine
+from engines.failover import EngineStatus, FailoverEngine
 from gateway.mqtt.publisher import Publisher
 from gateway.mqtt.status import WearerTopics
+from gateway.mqtt.topics import gateway_topic
 from gateway.recognition.pipeline import Pipeline
 from gateway.recognition.wearer import Wearer
 from gateway.sensors.stream import SensorStream
@@ -26,7 +27,7 @@ class Station:
         self,
         streams: Mapping[str, Sequence[SensorStream]],
         manifest: Manifest,
-        engine: Engine,
+        engine: FailoverEngine,
         publisher: Publisher,
     ) -> None:
         wearers = [
@@ -35,6 +36,8 @@ class Station:
         ]
         self._streams = streams
         self._pipeline = Pipeline(wearers, engine)
+        self._engine = engine
+        self._engine_status: EngineStatus | None = None
         self._publisher = publisher
         self._topics = {wearer.name: WearerTopics(wearer, publisher) for wearer in wearers}
 
@@ -50,6 +53,11 @@ class Station:
             self._topics[event.wearer].announce(event)
         for topics in self._topics.values():
             topics.keep_status(now)
+        if (status := self._engine.status) != self._engine_status:
+            self._engine_status = status
+            self._publisher.retain(
+                gateway_topic(self._publisher.gateway, "engine"), status._asdict()
+            )
         self._publisher.keep_up()
         due = min(wearer.aligner.due for wearer in self._pipeline.wearers)
         return max(due, now) + _SETTLING_S

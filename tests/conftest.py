@@ -10,6 +10,7 @@ from engines.bundle import ACTIVITY_BUNDLE, Bundle
 from gateway.simulation.body import simulated_day
 from tests.support.commands import Daemon, recording_text
 from tests.support.fake_bluez import FakeBluez
+from tests.support.gpu import GpuDouble
 from tests.support.motion import thinned
 from tests.support.servers import Mosquitto, PrivateBus, Subscriber
 
@@ -100,3 +101,8 @@ def bluez(bus, keep):
 @pytest.fixture
 def daemon(tmp_path, keep):
     return lambda config: keep(Daemon(tmp_path, config))
+
+
+@pytest.fixture
+def gpu(tmp_path, monkeypatch, keep):
+    return keep(GpuDouble(tmp_path, monkeypatch))

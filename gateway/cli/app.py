@@ -2,6 +2,7 @@
 
 import os
 
+from gateway.cli import engine
 from gateway.cli.demo import demo
 from gateway.cli.entry import command_group, run_command
 from gateway.cli.replay import replay
@@ -10,6 +11,7 @@ from gateway.cli.run import run
 app = command_group("Activities from body-worn BLE motion sensors, published over MQTT.")
 for command in (demo, run, replay):
     app.command()(command)
+app.add_typer(engine.app, name="engine")
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 from paho.mqtt.client import MQTTMessage
 
 from engines.bundle import ACTIVITY_BUNDLE, Bundle
-from engines.cpu import CpuEngine
 from engines.errors import KinegateError
+from engines.failover import FailoverEngine
 from gateway.config import BrokerConfig
 from gateway.demo.broker import embedded_broker
 from gateway.demo.view import Show, view
@@ -38,7 +38,7 @@ async def run_demo(
     streams = _streams(recording)
     bundle = Bundle.load(ACTIVITY_BUNDLE)
     async with AsyncExitStack() as stack:
-        engine = stack.enter_context(closing(CpuEngine(bundle)))
+        engine = stack.enter_context(closing(FailoverEngine(bundle)))
         broker = broker or await stack.enter_async_context(embedded_broker())
         publisher = Publisher(broker, _NAME, simulated=True)
         station = Station({_NAME: streams}, bundle.manifest, engine, publisher)

@@ -7,5 +7,5 @@ def wearer_topic(wearer: str, leaf: Literal["event", "activity", "status", "#"])
     return f"kinegate/wearer/{wearer}/{leaf}"
 
 
-def gateway_topic(gateway: str, leaf: Literal["status"] = "status") -> str:
+def gateway_topic(gateway: str, leaf: Literal["status", "engine"] = "status") -> str:
     return f"kinegate/gateway/{gateway}/{leaf}"

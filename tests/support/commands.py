@@ -10,9 +10,9 @@ from gateway.motion.recording import COLUMNS
 BIN = Path(sys.executable).parent
 
 
-def run(*arguments, program="kinegate", **options):
+def run(*arguments, program="kinegate", timeout=200, **options):
     command = [BIN / program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 
 
 def json_lines(result):
