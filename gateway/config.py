@@ -46,7 +46,7 @@ def _known_driver(name: str) -> str:
 
 
 def _bare_host(host: str) -> str:
-    if not re.fullmatch(r"([\w-]{1,63}\.?)+|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host):
+    if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*", host):
         raise ValueError("give only the host's name or address; the port has a key of its own")
     return host
 

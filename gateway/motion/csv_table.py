@@ -46,10 +46,14 @@ class Table:
         content = path.read_bytes()
         header = self._find_header(content, [name for name in columns if name not in optional])
         self._header_line = header.line
+        self._blank_lines: list[int] = []
         self._table = self._parse(content, header, columns)
 
     def error(self, row: int, problem: str) -> KinegateError:
-        return KinegateError(f"{self.path}, line {self._header_line + 1 + row}: {problem}")
+        line = self._header_line + 1 + row
+        for blank in self._blank_lines:
+            line += blank <= line
+        return KinegateError(f"{self.path}, line {line}: {problem}")
 
     def numbers(self, name: str) -> NDArray[Any]:
         """NaN where the cell is empty."""
@@ -68,6 +72,12 @@ class Table:
         column = self._table[name].combine_chunks()
         return [text.strip() for text in column.dictionary.to_pylist()], column.indices.to_numpy()
 
+    def _skip_if_blank(self, row: Any) -> str:
+        if row.text.strip(_DELIMITERS + " "):
+            return "error"
+        self._blank_lines.append(row.number)
+        return "skip"
+
     def _find_header(self, content: bytes, required: list[str]) -> _Header:
         head = content[:_HEAD_BYTES].splitlines()
         lines = [line.decode("utf-8-sig", errors="replace").replace("\0", " ") for line in head]
@@ -80,7 +90,9 @@ class Table:
                 ]
                 if set(required) <= set(names):
                     rows = csv.reader(lines[number:], delimiter=delimiter)
-                    return _Header(number, delimiter, names, [row for row in rows if any(row)])
+                    return _Header(
+                        number, delimiter, names, [row for row in rows if "".join(row).strip()]
+                    )
                 nearest = max(nearest, set(required) & set(names), key=len)
         missing = ", ".join(name for name in required if name not in nearest)
         raise KinegateError(
@@ -104,7 +116,11 @@ class Table:
                 pyarrow.csv.ReadOptions(
                     use_threads=False, skip_rows=header.line, column_names=header.names
                 ),
-                pyarrow.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=header.delimiter,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=self._skip_if_blank,
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types={
                         n: _arrow_type(k, first_row.get(n, "")) for n, k in columns.items()

@@ -39,6 +39,7 @@ def test_a_file_from_windows_reads_like_a_clean_one(load):
         ("wearers.room-14", 'wearers."a/#"', "wearers.a/#: a name is part of MQTT topics"),
         ("[wearers.room-14]", "[wearers.x]\n[wearers.y]", "wearers.x: give at least one of"),
         ('gateway = "ground-floor"', "", "gateway: this key is missing"),
+        ('"localhost"', f'"{"a" * 60}:1883"', "broker.host: give only the host's name"),
         ('"localhost"', '"localhost:1883"', "broker.host: give only the host's name"),
         ('"localhost"', '"localhost"\nport = true', "broker.port: Input should be a valid integer"),
         ('"localhost"', "localhost", "line 7"),

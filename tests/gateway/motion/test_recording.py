@@ -28,6 +28,7 @@ SAVED_AS = {
     "quoted": "\n".join('"' + row.replace(",", '","') + '"' for row in ROWS),
     "title": "Room 12, Tuesday\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n") + ",,,,,,,\n",
+    "rows of spaces": CLEAN.replace("\n", "\n  \n"),
     "column order": "\n".join(",".join(reversed(row.split(","))) for row in ROWS),
     "extra column": CLEAN.replace("\n", ",note\n"),
     "positions in turn": "\n".join([ROWS[0], *ROWS[1::2], *ROWS[2::2]]),
@@ -77,6 +78,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, form):
     [
         ("9.78", "high", "line 4: ay is 'high'. Write a plain number"),
         ("10.03,wrist", "10.03,wirst", "line 5: unknown position 'wirst'. Did you mean 'wrist'?"),
+        ("10.03,wrist", " \n\n \n10.03,foot", "line 8: unknown position 'foot'"),
         ("10.03,", ",", "line 5: the time is missing"),
         ("10.03,", "1.03,", "line 5: time runs backwards for the wrist"),
         ("10.03,", "1e300,", "line 5: the time is too large"),
