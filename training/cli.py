@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from engines.errors import KinegateError
 from gateway.cli.entry import command_group, run_command
@@ -53,13 +53,21 @@ def _changes(changes: list[str] | None, epochs: int | None) -> list[str]:
 
 
 def _corpus(
-    datasets: list[str], task: TaskKind, positions: str, window: int | None, hop: int | None
+    datasets: list[str],
+    task: TaskKind,
+    positions: str,
+    window: int | None,
+    hop: int | None,
+    corrupt: float = 0,
+    seed: int = 0,
 ) -> "Corpus":
+    from training.corruption import corrupted
     from training.datasets.catalogue import open_source
     from training.experiment import Corpus
     from training.task import TaskChoice, define_task
 
     sources = [open_source(argument) for argument in datasets]
+    sources = [corrupted(source, corrupt, seed) if corrupt else source for source in sources]
     return Corpus(sources, define_task(sources, TaskChoice(task, _items(positions), window, hop)))
 
 
@@ -93,6 +101,52 @@ def fit(
     corpus = _corpus(datasets, task, positions, window, hop)
     experiment = Experiment(network, corpus, recipe, _changes(changes, epochs), seed)
     print(json.dumps(fit_for_export(experiment, _items(hold_out), run)))
+
+
+@app.command("compare", help="Score several networks on the same folds, side by side.")
+@app.command("evaluate", help="Fit and score one network under a protocol.")
+def evaluate(
+    context: Context,
+    networks: Annotated[list[str], Option("--network", metavar="NAME", help=NETWORK_HELP)],
+    datasets: Datasets,
+    protocol: Annotated[
+        Literal["random", "kfold", "subjects", "official", "datasets"],
+        Option(help="random and kfold mix every person's windows, and so flatter a model."),
+    ] = "subjects",
+    folds: Annotated[int, Option(min=2, help="For kfold and subjects.")] = 10,
+    test_share: Annotated[float, Option(min=0.01, max=0.99, help="For random.")] = 0.3,
+    on_validation: Annotated[
+        bool, Option("--on-validation", help="Score validation data; leave the test data unseen.")
+    ] = False,
+    corrupt: Annotated[
+        float, Option(min=0, max=1, help="Share of readings made random, NaN or Inf.")
+    ] = 0,
+    task: TaskKind = None,
+    positions: Positions = "",
+    window: WindowSamples = None,
+    hop: Hop = None,
+    recipe: RecipeName = "modern",
+    changes: Changes = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    run: Annotated[Path | None, Option(help=f"{RUN_HELP} Gets a report with pictures.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    from training.evaluation import evaluate_all
+    from training.experiment import Experiment
+    from training.protocols import Split
+    from training.report import print_results
+
+    comparing = context.info_name == "compare"
+    if len(networks) > 1 and not comparing:
+        raise KinegateError("evaluate takes one --network. Use compare for several.")
+    corpus = _corpus(datasets, task, positions, window, hop, corrupt, seed)
+    experiments = [Experiment(n, corpus, recipe, _changes(changes, epochs), seed) for n in networks]
+    results = evaluate_all(experiments, Split(protocol, folds, test_share, on_validation), run)
+    if as_json:
+        print(json.dumps(results if comparing else results[0]))
+    else:
+        print_results(results, by_class=not comparing)
 
 
 @app.command()

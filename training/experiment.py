@@ -11,11 +11,12 @@ import torch
 
 from engines.bundle import Manifest, TrainingSet
 from engines.errors import KinegateError
+from training.classical import CLASSICAL, make_classical
 from training.datasets.catalogue import Source
 from training.fitting import Fitting
 from training.networks.catalogue import build_network
 from training.options import parse_options
-from training.recipe import EVERYDAY, Recipe
+from training.recipe import EVERYDAY, MODERN, Recipe
 from training.task import Task
 from training.windows import Windows, cut_windows
 
@@ -46,17 +47,25 @@ class Experiment:
     changes: Sequence[str] = ()
     seed: int = 0
 
+    @property
+    def is_classical(self) -> bool:
+        return self.network.partition(":")[0] in CLASSICAL
+
     @cached_property
     def recipe(self) -> Recipe:
+        """Also finds any mistake in the network's name or options, before work is spent."""
         task = self.corpus.task
-        network = build_network(self.network, task.layout, len(task.labels))
-        recipe = EVERYDAY if task.everyday else Recipe()
-        if self.recipe_name == "paper":
-            if network.paper_recipe is None:
-                raise KinegateError(f"{self.network} is from no paper. Use --recipe modern.")
-            recipe = network.paper_recipe
+        recipe = EVERYDAY if task.everyday else MODERN
+        if self.is_classical:
+            make_classical(self.network, self.seed)
+        else:
+            own = build_network(self.network, task.layout, len(task.labels)).paper_recipe
+            if self.recipe_name == "paper":
+                if own is None:
+                    raise KinegateError(f"{self.network} is from no paper. Use --recipe modern.")
+                recipe = own
         types = {name: Annotated[f.annotation, f] for name, f in Recipe.model_fields.items()}
-        return recipe.model_copy(update=parse_options(self.changes, types, "the recipe"))
+        return recipe.changed(**parse_options(self.changes, types, "the recipe"))
 
     @property
     def settings(self) -> dict[str, object]:

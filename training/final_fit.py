@@ -7,6 +7,7 @@ from training.datasets.catalogue import check_people
 from training.experiment import Experiment
 from training.fitting import predict
 from training.metrics import score
+from training.networks.catalogue import build_network
 from training.protocols import holding_out
 from training.runs import open_run, save_fitted
 
@@ -16,6 +17,7 @@ def fit_for_export(
 ) -> dict[str, float]:
     """Returns window scores on the validation people and on the held-out ones."""
     corpus = experiment.corpus
+    build_network(experiment.network, corpus.task.layout, len(corpus.task.labels))
     check_people(corpus.sources, held_out)
     open_run(run, experiment.settings | {"held out people": sorted(held_out)})
     windows = corpus.windows

@@ -25,6 +25,7 @@ from training.windows import Windows
 
 _PREDICTION_BATCH = 256
 _WARM_UP_SHARE = 0.15
+_STEP_DOWN_AT = 3 / 8
 
 
 class Epoch(NamedTuple):
@@ -212,6 +213,8 @@ def _optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 def _learning_rate(recipe: Recipe, progress: float) -> float:
     if recipe.schedule == "constant":
         return recipe.learning_rate
+    if recipe.schedule == "step":
+        return recipe.learning_rate / (1 if progress < _STEP_DOWN_AT else 10)
     if progress < _WARM_UP_SHARE:
         return recipe.learning_rate * progress / _WARM_UP_SHARE
     cooled = (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)

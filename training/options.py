@@ -1,6 +1,7 @@
 """Settings given on the command line as `key=value`."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -21,3 +22,11 @@ def parse_options(pairs: Iterable[str], types: Mapping[str, Any], owner: str) ->
         except ValidationError as error:
             raise KinegateError(f"{owner}: {pair!r}: {error.errors()[0]['msg']}.") from error
     return options
+
+
+def keyword_options(spec: str, maker: Callable[..., object]) -> dict[str, Any]:
+    """The options in `name:key=value,...`, checked against the maker's keyword-only arguments."""
+    name, _, pairs = spec.partition(":")
+    parameters = inspect.signature(maker).parameters.values()
+    types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
+    return parse_options(filter(None, pairs.split(",")), types, name)

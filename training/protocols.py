@@ -13,6 +13,13 @@ Protocol = Literal["random", "kfold", "subjects", "official", "datasets"]
 Rows = NDArray[np.bool_]
 
 
+class Split(NamedTuple):
+    protocol: Protocol
+    folds: int = 10
+    test_share: float = 0.3
+    on_validation: bool = False
+
+
 class Fold(NamedTuple):
     """`kin` says which training windows stay together when validation is set aside."""
 
@@ -33,15 +40,12 @@ def holding_out(windows: Windows, people: Collection[str]) -> Fold:
     return _checked(Fold("fit", ~test, test, windows.people))
 
 
-def make_folds(
-    windows: Windows, protocol: Protocol, *, folds: int, test_share: float, seed: int
-) -> list[Fold]:
-    return [_checked(fold) for fold in _folds(windows, protocol, folds, test_share, seed)]
+def make_folds(windows: Windows, split: Split, seed: int) -> list[Fold]:
+    return [_checked(fold) for fold in _folds(windows, split, seed)]
 
 
-def _folds(
-    windows: Windows, protocol: Protocol, folds: int, test_share: float, seed: int
-) -> Iterator[Fold]:
+def _folds(windows: Windows, split: Split, seed: int) -> Iterator[Fold]:
+    protocol, folds, test_share, _ = split
     random = np.random.default_rng(seed)
     rank = random.permutation(len(windows))
     if protocol == "random":

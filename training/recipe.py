@@ -8,13 +8,13 @@ from training.augment import Variation
 
 
 class Recipe(Variation):
-    """The defaults are the modern recipe. A paper's own is declared beside its network."""
+    """A paper's own recipe is declared beside its network."""
 
     epochs: int = Field(default=30, ge=1)
     batch: int = Field(default=64, ge=2)
     optimiser: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
     learning_rate: float = Field(default=3e-3, gt=0)
-    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    schedule: Literal["one-cycle", "constant", "step"] = "one-cycle"
     momentum: float = Field(default=0.0, ge=0, lt=1, description="For sgd and rmsprop")
     weight_decay: float = Field(default=0.02, ge=0, description="Decoupled for adamw, otherwise L2")
     gradient_clip: float = Field(default=1.0, ge=0, description="Largest norm; 0 is no limit")
@@ -32,7 +32,20 @@ class Recipe(Variation):
         default=False, description="Draw each class, and each dataset in it, equally"
     )
 
+    def changed(self, **changes: object) -> "Recipe":
+        return Recipe.model_validate(self.model_dump() | changes)
 
+
+MODERN = Recipe(tilt_degrees=5, slowdown=0.1, vigour=0.1)
+# What a paper's recipe is taken to be wherever the paper is silent.
+PLAIN = Recipe(
+    optimiser="adam",
+    learning_rate=1e-3,
+    schedule="constant",
+    weight_decay=0,
+    gradient_clip=0,
+    label_smoothing=0,
+)
 EVERYDAY = Recipe(
     batch=128, learning_rate=5e-3, balance=True, tilt_degrees=6, slowdown=0.25, vigour=0.2
 )

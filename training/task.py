@@ -13,6 +13,7 @@ from training.datasets.catalogue import Source
 from training.datasets.trial import Dataset
 
 _EVERYDAY_RATE_HZ, _EVERYDAY_SAMPLES, _EVERYDAY_HOP = 25, 80, 40
+_MOST_LABELS = 120
 
 
 class TaskChoice(NamedTuple):
@@ -59,8 +60,10 @@ def define_task(sources: Sequence[Source], choice: TaskChoice) -> Task:
         sensors = tuple(dict.fromkeys(sensor for trial in trials for sensor in trial.recording))
         labels = tuple(sorted(label for label in found if label))
         rate_hz, samples, hop = dataset.rate_hz, dataset.samples, dataset.hop
-    if len(labels) < 2:
-        raise KinegateError("the data holds fewer than two of the activities to tell apart.")
+    if not 2 <= len(labels) <= _MOST_LABELS:
+        raise KinegateError(
+            f"the data has {len(labels)} usable labels; 2 to {_MOST_LABELS} are needed."
+        )
     layout = Layout(
         sensors=sensors,
         rate_hz=rate_hz,

@@ -15,7 +15,7 @@ from gateway.motion.mounting import Mounting
 from gateway.motion.samples import Recording
 from gateway.recognition.labels import LOCOMOTION, WALKING
 from training.datasets.catalogue import Source
-from training.datasets.trial import Trial
+from training.datasets.trial import NULL, Trial
 from training.task import Task
 
 _LEAST_LABELLED_SHARE = 0.95
@@ -103,7 +103,7 @@ def _cut_trial(source: Source, trial: Trial, recording: Recording, task: Task) -
         return
     samples, rate_hz = task.layout.samples, task.layout.rate_hz
     # With a null class every moment has a label, and a window takes the commonest.
-    least = 1 if source.dataset.null_label else _LEAST_LABELLED_SHARE * samples
+    least = 1 if NULL in task.labels else _LEAST_LABELLED_SHARE * samples
     for window in recorded_windows(recording, task.layout, task.hop):
         start = window.time - samples / rate_hz
         sample_labels = np.full(samples, -1, np.int8)

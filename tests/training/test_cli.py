@@ -49,3 +49,17 @@ def test_a_mistake_gives_one_clear_message(up_fall, tmp_path, arguments, message
 
 def test_export_needs_a_finished_fit(tmp_path):
     assert "holds no finished fit" in refusal(train("export", tmp_path, tmp_path / "bundle"))
+
+
+def test_evaluate_and_compare_on_real_recordings(dataset_folder):
+    data = ("--dataset", f"hapt={dataset_folder('hapt')}", "--protocol", "official")
+    (result,) = json_lines(
+        train("evaluate", "--network", "oi-lstm", *data, "--epochs", 8, "--json")
+    )
+    assert min(result["accuracy"], result["macro_f1"]) >= 0.85
+    compared = train("compare", "--network", "mean-variance", "--network", "random-forest", *data)
+    assert [line.split()[0] for line in compared.stdout.splitlines()] == [
+        "Network",
+        "mean-variance",
+        "random-forest",
+    ]

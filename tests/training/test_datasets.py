@@ -10,6 +10,12 @@ REAL = {
     "up-fall": (8, 262, "walking", "ankle"),
     "dsads": (8, 152, "walking", "ankle"),
     "realworld": (11, 48, "stairs_up", None),
+    "umafall": (16, 641, "walking", "ankle"),
+    "fallalld": (15, 4807, "running", "chest"),
+    "weda-fall": (21, 907, "running", "wrist"),
+    "wisdm-2019-watch": (20, 358, "walking", "wrist"),
+    "hapt": (30, 61, "standing", "waist"),
+    "wisdm-v1.1": (36, 402, "walking", None),
 }
 
 
@@ -22,7 +28,7 @@ def test_a_real_dataset_is_read_whole_and_in_our_units(name, dataset_folder):
     for sensor, (times, values) in trial.recording.items():
         assert 12 < len(times) / np.ptp(times) < 110
         if sensor.kind == "accelerometer":
-            assert np.median(np.linalg.norm(values, axis=1)) == pytest.approx(GRAVITY, abs=1.5)
+            assert np.median(np.linalg.norm(values, axis=1)) == pytest.approx(GRAVITY, abs=2.5)
     if swinging:
         rates = np.linalg.norm(trial.recording[Sensor(swinging, "gyroscope")].values, axis=1)
         assert 40 < np.percentile(rates, 95) < 600

@@ -8,11 +8,41 @@ from engines.errors import KinegateError
 from gateway.suggest import suggestion
 from training.datasets.cache import cached_trials
 from training.datasets.dsads import DSADS
+from training.datasets.fallalld import FALLALLD
+from training.datasets.hand_gestures import HAND_GESTURES
+from training.datasets.mhealth import MHEALTH
+from training.datasets.opportunity import OPPORTUNITY
+from training.datasets.own import OWN
+from training.datasets.pamap2 import PAMAP2
 from training.datasets.realworld import REALWORLD
 from training.datasets.trial import Dataset, Trial
+from training.datasets.uci import HAPT, UCI_HAR
+from training.datasets.umafall import UMAFALL
 from training.datasets.up_fall import UP_FALL
+from training.datasets.weda_fall import WEDA_FALL
+from training.datasets.wisdm import WISDM
+from training.datasets.wisdm_watch import WISDM_WATCH
 
-DATASETS = {dataset.name: dataset for dataset in (DSADS, REALWORLD, UP_FALL)}
+DATASETS = {
+    dataset.name: dataset
+    for dataset in (
+        DSADS,
+        FALLALLD,
+        HAND_GESTURES,
+        HAPT,
+        MHEALTH,
+        OPPORTUNITY,
+        OWN,
+        PAMAP2,
+        REALWORLD,
+        UCI_HAR,
+        UMAFALL,
+        UP_FALL,
+        WEDA_FALL,
+        WISDM,
+        WISDM_WATCH,
+    )
+}
 
 
 class Source(NamedTuple):
@@ -35,10 +65,11 @@ def open_source(argument: str) -> Source:
     root = Path(folder).expanduser()
     if not folder or not root.is_dir():
         raise KinegateError(f"{folder!r} is not a folder. Use --dataset {name}=FOLDER.")
-    trials = cached_trials(DATASETS[name], root)
+    dataset = DATASETS[name]
+    trials = cached_trials(dataset, root) if dataset.cached else list(dataset.read(root))
     if not trials:
         raise KinegateError(f"{root} holds no {name} recordings. Name the unpacked download.")
-    return Source(DATASETS[name], trials)
+    return Source(dataset, trials)
 
 
 def check_people(sources: Sequence[Source], names: Iterable[str]) -> None:

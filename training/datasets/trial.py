@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 
 DEGREES_PER_RADIAN = 180 / np.pi
 NO_STATED_LICENCE = "none stated"
+UNCHECKED_LICENCE = "not checked; see the publisher"
+# "None of these". Data with this label is labelled throughout, and scored sample by sample.
+NULL = "null"
 CC_BY = "CC BY 4.0, as quoted by third parties"
 
 
@@ -52,8 +55,7 @@ class Dataset:
     hop: int
     # Its own labels that are one of the daemon's activities under another name.
     synonyms: Mapping[str, str] = field(default_factory=dict)
-    # The label for "none of these". Such a dataset is scored sample by sample.
-    null_label: str | None = None
+    cached: bool = True
 
     def activity(self, label: str) -> str | None:
         return label if label in ACTIVITIES else self.synonyms.get(label)

@@ -1,26 +1,45 @@
 """Every network, by the name given to `--network NAME[:option=value,...]`."""
 
-import inspect
 from typing import Any
 
 from engines.errors import KinegateError
 from engines.layout import Layout
 from gateway.suggest import suggestion
+from training.classical import CLASSICAL
 from training.networks.compact import Compact
+from training.networks.depthwise import Depthwise
+from training.networks.dual_attention_tcn import DualAttentionTcn
+from training.networks.lstm import Lstm
+from training.networks.multichannel_cnn import MultichannelCnn
 from training.networks.network import Network
-from training.options import parse_options
+from training.networks.oi_lstm import OiLstm
+from training.networks.parallel_cnn import ParallelCnn
+from training.networks.residual import Residual
+from training.networks.vgg_lstm import VggLstm
+from training.options import keyword_options
 
 NETWORKS: dict[str, tuple[type[Network], dict[str, Any]]] = {
+    "oi-lstm": (OiLstm, {}),
+    "vgg-lstm": (VggLstm, {}),
+    "dual-attention-tcn": (DualAttentionTcn, {}),
+    "multichannel-cnn": (MultichannelCnn, {}),
+    "parallel-cnn": (ParallelCnn, {}),
+    "o-inception": (OiLstm, {"lstm": False}),
+    "lstm": (Lstm, {}),
+    "depthwise": (Depthwise, {}),
+    "shared-cnn": (ParallelCnn, {"shared": True}),
     "compact": (Compact, {}),
+    "residual": (Residual, {}),
 }
 
 
 def build_network(spec: str, layout: Layout, classes: int) -> Network:
-    name, _, options = spec.partition(":")
+    name = spec.partition(":")[0]
+    if name in CLASSICAL:
+        raise KinegateError(f"{name} is a baseline for evaluate and compare; it makes no bundle.")
     if name not in NETWORKS:
-        raise KinegateError(f"unknown network {name!r}. {suggestion(name, NETWORKS)}")
+        raise KinegateError(
+            f"unknown network {name!r}. {suggestion(name, [*NETWORKS, *CLASSICAL])}"
+        )
     kind, preset = NETWORKS[name]
-    parameters = inspect.signature(kind.__init__).parameters.values()
-    types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
-    chosen = parse_options(filter(None, options.split(",")), types, name)
-    return kind(layout, classes, **preset | chosen)
+    return kind(layout, classes, **preset | keyword_options(spec, kind))

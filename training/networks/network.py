@@ -1,6 +1,5 @@
 """What the training loop and the exporter need from every network."""
 
-from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import torch
@@ -10,14 +9,16 @@ from engines.layout import AXES, Layout
 from training.recipe import Recipe
 
 
-class Network(nn.Module, ABC):
+class Network(nn.Module):
     """Normalises each channel, embeds the window and classifies the embedding.
 
     A subclass takes the layout and the number of classes. Its keyword arguments are its options.
+    It sets `layers`, from B × channels × R to the embedding, or overrides `embed`.
     """
 
     paper_recipe: ClassVar[Recipe | None] = None
     triplet_margin = 0.0
+    layers: nn.Module
     head: nn.Linear
     mean: Tensor
     spread: Tensor
@@ -30,9 +31,14 @@ class Network(nn.Module, ABC):
         self.register_buffer("mean", torch.zeros(len(layout.sensors), AXES, 1))
         self.register_buffer("spread", torch.ones(len(layout.sensors), AXES, 1))
 
-    @abstractmethod
     def embed(self, motion: Tensor, valid: Tensor) -> Tensor:
         """B × S × Q × R in m/s² and °/s, with its B × S × R mask, to B × E."""
+        embedding: Tensor = self.layers(self.normalised(motion, valid).flatten(1, 2))
+        return embedding
+
+    def sensor_weights(self, motion: Tensor, valid: Tensor) -> Tensor | None:
+        """B × S × R, from a network that attends to some sensors more than others."""
+        return None
 
     def forward(self, motion: Tensor, valid: Tensor) -> Tensor:
         return torch.softmax(self.head(self.embed(motion, valid)), dim=1)

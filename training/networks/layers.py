@@ -1,0 +1,56 @@
+"""Layers that several networks share."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+
+def same_convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    """Along time, keeping the length for odd and even kernels, then ReLU."""
+    padding = nn.ConstantPad1d(((kernel - 1) // 2, kernel // 2), 0.0)
+    return nn.Sequential(padding, nn.Conv1d(inputs, outputs, kernel), nn.ReLU())
+
+
+def dense(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs), nn.ReLU())
+
+
+def halved(length: int, times: int) -> int:
+    """The length after pools of stride 2 that keep an odd last sample."""
+    return -(-length >> times)
+
+
+Cell = Literal["lstm", "gru", "rnn"]
+_CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
+
+
+class Recurrent(nn.Module):
+    """Stacked recurrent layers, from B × C × T to the last state."""
+
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        layers: int = 2,
+        cell: Cell = "lstm",
+        *,
+        bidirectional: bool = False,
+        residual: bool = False,
+    ) -> None:
+        super().__init__()
+        self._width, self._residual = width, residual
+        self.size = width * (1 + bidirectional)
+        self.layers = nn.ModuleList(
+            _CELLS[cell](self.size if n else inputs, width, bidirectional=bidirectional)
+            for n in range(layers)
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        steps = maps.permute(2, 0, 1)
+        for n, layer in enumerate(self.layers):
+            output, _ = layer(steps)
+            steps = output + steps if self._residual and n else output
+        # A backward pass ends at the first step.
+        forwards, backwards = steps[-1, :, : self._width], steps[0, :, self._width :]
+        return torch.cat([forwards, backwards], dim=1) if self.size > self._width else forwards
