@@ -34,7 +34,12 @@ ROWS = {
     "dsads-random": ("dsads", "random", f"{TCN} {ABLATIONS}", f"--epochs 20 {THREE_UNITS}"),
     "hapt-best": ("hapt", "official", "residual", f"--epochs 25 {FOR_NEW_PEOPLE}"),
     "wisdm-random-best": ("wisdm-v1.1", "random", "residual", "--epochs 25"),
-    "wisdm-subjects": ("wisdm-v1.1", "subjects", "residual", f"--epochs 10 --folds 5 {FOR_NEW_PEOPLE}"),
+    "wisdm-subjects": (
+        "wisdm-v1.1",
+        "subjects",
+        "residual",
+        f"--epochs 10 --folds 5 {FOR_NEW_PEOPLE}",
+    ),
     "dsads-subjects": ("dsads", "subjects", "residual", f"--epochs 8 {FOR_NEW_PEOPLE}"),
     "parallel": ("hapt", "kfold", "shared-cnn parallel-cnn", "--epochs 6"),
 }

@@ -14,10 +14,10 @@ from engines.errors import BundleError
 from engines.layout import UNITS, Float32, Kind, Layout
 
 FORMAT_VERSION = 1
-MANIFEST, GRAPH, PROBES = "manifest.json", "model.onnx", "probes.npz"
+MANIFEST, GRAPH, PROBES, WEIGHTS = "manifest.json", "model.onnx", "probes.npz", "weights.npz"
 MOTION, VALID, PROBABILITIES = "motion", "valid", "probabilities"
 SHIPPED = Path(__file__).parent / "bundles"
-ACTIVITY_BUNDLE = SHIPPED / "activity"
+ACTIVITY_BUNDLE, FALL_BUNDLE = SHIPPED / "activity", SHIPPED / "falls"
 
 
 class TrainingSet(BaseModel):
@@ -84,10 +84,16 @@ class Bundle:
         graph, probes = (_read_checked(folder, name, manifest) for name in (GRAPH, PROBES))
         return cls(folder, manifest, graph, _parse_probes(folder, probes, manifest))
 
-    def save(self) -> None:
+    def read_weights(self) -> bytes:
+        """The network's own weights, for fine-tuning. The daemon does not need them."""
+        return _read_checked(self.folder, WEIGHTS, self.manifest)
+
+    def save(self, weights: bytes = b"") -> None:
         archive = io.BytesIO()
         np.savez_compressed(archive, **self.probes._asdict())
-        files = {GRAPH: self.graph, PROBES: archive.getvalue()}
+        files = {GRAPH: self.graph, PROBES: archive.getvalue()} | (
+            {WEIGHTS: weights} if weights else {}
+        )
         checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         manifest = self.manifest.model_copy(update={"sha256": checksums})
         files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"

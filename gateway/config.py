@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from engines.bundle import ACTIVITY_BUNDLE
+from engines.bundle import ACTIVITY_BUNDLE, FALL_BUNDLE
 from engines.errors import KinegateError
 from engines.gpu.options import Backend, Precision
 from engines.storage import cache_folder
@@ -126,6 +126,7 @@ class BrokerConfig(_Table):
 
 class ModelConfig(_Table):
     path: File = ACTIVITY_BUNDLE
+    falls: File = FALL_BUNDLE
     backend: Backend = "auto"
     precision: Precision = "fp32"
     cache: File = Field(default_factory=lambda: cache_folder("plans"))

@@ -1,12 +1,10 @@
 """`kinegate run`: the configured sensors, model and broker joined together."""
 
-from contextlib import closing
-
-from engines.bundle import Bundle
 from engines.failover import FailoverEngine
 from engines.gpu.options import PlanOptions
 from gateway.config import Config
 from gateway.mqtt.publisher import Publisher
+from gateway.recognition.models import Bundles
 from gateway.sensors.drivers import DRIVERS
 from gateway.sensors.link import Link
 from gateway.sensors.radio import Radio, require_adapter
@@ -23,11 +21,12 @@ async def run_daemon(config: Config) -> None:
             streams[name].append(stream)
             links.append(Link(f"{name} {position}", device.address, stream, radio))
     model = config.model
-    bundle = Bundle.load(model.path)
-    with closing(FailoverEngine(bundle)) as engine:
+    bundles = Bundles.load(model.path, model.falls)
+    with bundles.engines(FailoverEngine) as engines:
         publisher = Publisher(config.broker, config.gateway)
-        station = Station(streams, bundle.manifest, engine, publisher)
+        station = Station(streams, bundles, engines, publisher)
         await require_adapter()
         if model.backend != "cpu":
-            engine.start_gpu(PlanOptions(model.cache, model.precision, len(config.wearers)))
+            for engine in engines:
+                engine.start_gpu(PlanOptions(model.cache, model.precision, len(config.wearers)))
         await station.serve([radio.scan(), *(link.run() for link in links)])

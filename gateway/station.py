@@ -7,11 +7,11 @@ import time
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import Any
 
-from engines.bundle import Manifest
 from engines.failover import EngineStatus, FailoverEngine
 from gateway.mqtt.publisher import Publisher
 from gateway.mqtt.status import WearerTopics
 from gateway.mqtt.topics import gateway_topic
+from gateway.recognition.models import Bundles
 from gateway.recognition.pipeline import Pipeline
 from gateway.recognition.wearer import Wearer
 from gateway.sensors.stream import SensorStream
@@ -26,18 +26,18 @@ class Station:
     def __init__(
         self,
         streams: Mapping[str, Sequence[SensorStream]],
-        manifest: Manifest,
-        engine: FailoverEngine,
+        bundles: Bundles,
+        engines: Sequence[FailoverEngine],
         publisher: Publisher,
     ) -> None:
         wearers = [
-            Wearer(name, {s: own.driver.lateness_s for own in worn for s in own.sensors}, manifest)
+            Wearer(name, {s: own.driver.lateness_s for own in worn for s in own.sensors}, bundles)
             for name, worn in streams.items()
         ]
         self._streams = streams
-        self._pipeline = Pipeline(wearers, engine)
-        self._engine = engine
-        self._engine_status: EngineStatus | None = None
+        self._pipeline = Pipeline(wearers, engines)
+        self._engines = engines
+        self._engine_statuses: list[EngineStatus] = []
         self._publisher = publisher
         self._topics = {wearer.name: WearerTopics(wearer, publisher) for wearer in wearers}
 
@@ -45,21 +45,17 @@ class Station:
         """Decide and publish what is due. Returns the time for the next turn."""
         for wearer in self._pipeline.wearers:
             # Decoding a second of packets at once costs little more than decoding one.
-            if now >= wearer.aligner.due:
+            if now >= wearer.due:
                 for stream in self._streams[wearer.name]:
                     for sensor, samples in stream.drain():
-                        wearer.aligner.push(sensor, samples)
+                        wearer.push(sensor, samples)
         for event in self._pipeline.advance(now):
             self._topics[event.wearer].announce(event)
         for topics in self._topics.values():
             topics.keep_status(now)
-        if (status := self._engine.status) != self._engine_status:
-            self._engine_status = status
-            self._publisher.retain(
-                gateway_topic(self._publisher.gateway, "engine"), status._asdict()
-            )
+        self._report_engines()
         self._publisher.keep_up()
-        due = min(wearer.aligner.due for wearer in self._pipeline.wearers)
+        due = min(wearer.due for wearer in self._pipeline.wearers)
         return max(due, now) + _SETTLING_S
 
     async def serve(self, sources: Iterable[Coroutine[Any, Any, None]]) -> None:
@@ -77,6 +73,12 @@ class Station:
             await turning
         for task in done:
             task.result()
+
+    def _report_engines(self) -> None:
+        if (statuses := [engine.status for engine in self._engines]) != self._engine_statuses:
+            activity, falls = self._engine_statuses = statuses
+            state = activity._asdict() | {"falls": falls._asdict()}
+            self._publisher.retain(gateway_topic(self._publisher.gateway, "engine"), state)
 
     def _turn_until(self, stop: threading.Event) -> None:
         with self._publisher:

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from engines.bundle import ACTIVITY_BUNDLE, Bundle
+from engines.cpu import CpuEngine
+from gateway.recognition.models import Bundles
+from gateway.recognition.replay import replay
 from gateway.simulation.body import simulated_day
 from tests.support.commands import Daemon, recording_text
 from tests.support.fake_bluez import FakeBluez
@@ -41,8 +43,19 @@ def dataset_folder():
 
 
 @pytest.fixture(scope="session")
-def bundle():
-    return Bundle.load(ACTIVITY_BUNDLE)
+def bundles():
+    return Bundles.load()
+
+
+@pytest.fixture(scope="session")
+def bundle(bundles):
+    return bundles.activity
+
+
+@pytest.fixture(scope="session")
+def events_of(bundles):
+    engines = [CpuEngine(bundle) for bundle in bundles]
+    return lambda recording: list(replay(recording, bundles, engines))
 
 
 @pytest.fixture(scope="session")

@@ -70,7 +70,7 @@ def _means_and_variances(motion: Array) -> Array:
     return np.hstack([motion.mean(3), motion.var(3)]).reshape(len(motion), -1)
 
 
-def _statistics(motion: Array) -> Array:
+def statistics(motion: Array) -> Array:
     """Level, spread, spectrum and correlation of each axis and of the vector's length."""
     signals = np.concatenate([motion, np.linalg.norm(motion, axis=2, keepdims=True)], axis=2)
     mean, spread = signals.mean(3), signals.std(3)
@@ -95,8 +95,10 @@ def _svm(seed: int) -> SampleModel:
 
 
 def _dbn(seed: int, *, head: Literal["neighbour", "perceptron"] = "neighbour") -> WindowModel:
+    # At the library's default rate the units saturate, and every window looks the same.
     machines = [
-        BernoulliRBM(size, batch_size=32, n_iter=20, random_state=seed) for size in (128, 64)
+        BernoulliRBM(size, learning_rate=0.01, batch_size=64, n_iter=5, random_state=seed)
+        for size in (128, 64)
     ]
     perceptron = make_pipeline(
         StandardScaler(), MLPClassifier(early_stopping=True, random_state=seed)
@@ -111,7 +113,7 @@ CLASSICAL: dict[str, Callable[..., WindowModel | SampleModel]] = {
     "mean-variance": lambda _: WindowModel(_nearest(), _means_and_variances),
     "dbn": _dbn,
     "random-forest": lambda seed: WindowModel(
-        RandomForestClassifier(200, n_jobs=-1, random_state=seed), _statistics
+        RandomForestClassifier(200, n_jobs=-1, random_state=seed), statistics
     ),
 }
 

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Exit, Option
 
 from engines.errors import KinegateError
-from gateway.cli.entry import command_group, run_command
+from gateway.cli.entry import ModelFolders, command_group, run_command
 
 if TYPE_CHECKING:
     from training.experiment import Corpus
@@ -22,11 +22,12 @@ Datasets = Annotated[
 NETWORK_HELP = "A network, with any options: lstm:cell=gru,layers=3"
 NetworkSpec = Annotated[str, Option("--network", metavar="NAME", help=NETWORK_HELP)]
 TaskKind = Annotated[
-    Literal["native", "everyday"] | None,
+    Literal["native", "everyday", "falls"] | None,
     Option(
         "--task",
         help="native: one dataset's own labels and axes. everyday: the daemon's activities, "
-        "upright, with any sensors missing. Default: everyday for several datasets.",
+        "upright, with any sensors missing. falls: its fall detector. "
+        "Default: everyday for several datasets.",
     ),
 ]
 Positions = Annotated[str, Option(metavar="A,B", help="Only these positions.")]
@@ -165,20 +166,63 @@ def export(
 @app.command()
 def score(
     datasets: Datasets,
-    model: Annotated[Path | None, Option(help="A bundle. Default: the shipped one.")] = None,
+    model: ModelFolders = None,
     people: Annotated[
         str, Option(metavar="DATASET/PERSON,...", help="Default: all that it was not trained on.")
     ] = "",
     positions: Positions = "wrist,chest,ankle",
+    rotate: Annotated[bool, Option("--rotate", help="Turn each sensor at random.")] = False,
 ) -> None:
-    """Score a bundle through the daemon's pipeline, second by second. Prints JSON."""
-    from engines.bundle import ACTIVITY_BUNDLE, Bundle
+    """Score activities and falls through the daemon's pipeline. Prints JSON."""
+    from engines.cpu import CpuEngine
+    from gateway.recognition.models import Bundles
     from training.datasets.catalogue import open_source
-    from training.replay_score import score_sources
+    from training.replay_score import Scorer
 
-    bundle = Bundle.load(model or ACTIVITY_BUNDLE)
+    bundles = Bundles.shipped_but_for(model or [])
     sources = [open_source(argument) for argument in datasets]
-    print(json.dumps(score_sources(bundle, sources, _items(people), _items(positions))))
+    with bundles.engines(CpuEngine) as engines:
+        scorer = Scorer(bundles, engines, _items(positions), rotate)
+        print(json.dumps(scorer.score(sources, _items(people))))
+
+
+@app.command()
+def retrain(
+    data: Annotated[Path, Argument(help="A folder of unpacked datasets, each under its name.")],
+    out: Annotated[Path, Argument(help="Gets the bundles `activity` and `falls`.")],
+    run: Annotated[Path, Option(help=RUN_HELP)] = Path("runs/retrain"),
+    licensed_only: Annotated[
+        bool, Option("--licensed-only", help="Only datasets that are clearly CC BY.")
+    ] = False,
+    epochs: Epochs = None,
+) -> None:
+    """Make the shipped bundles again, from all the wrist, chest and ankle datasets found."""
+    from training import shipped
+
+    sources = shipped.open_pool(data, licensed_only=licensed_only)
+    held_out = shipped.people_among(sources, shipped.TEST_PEOPLE)
+    shipped.retrain(sources, held_out, out, run, epochs=epochs)
+
+
+@app.command()
+def tune(
+    out: Annotated[Path, Argument(help="The folder to write the tuned bundle to.")],
+    datasets: Datasets,
+    model: Annotated[
+        Path | None, Option(help="The bundle to start from. Default: shipped.")
+    ] = None,
+) -> None:
+    """Fine-tune the activity model on a wearer's recordings. Prints scores before and after."""
+    from engines.bundle import ACTIVITY_BUNDLE, Bundle
+    from training import tuning
+    from training.datasets.catalogue import open_source
+
+    base = Bundle.load(model or ACTIVITY_BUNDLE)
+    scores = tuning.tune(base, [open_source(argument) for argument in datasets], out)
+    print(json.dumps({when: result._asdict() for when, result in scores.items()}))
+    if scores["after"].macro_f1 < scores["before"].macro_f1:
+        print("Tuning made the model worse, so no bundle was written.", file=sys.stderr)
+        raise Exit(1)
 
 
 def main() -> None:

@@ -9,14 +9,14 @@ from typing import Annotated, Literal
 
 import torch
 
-from engines.bundle import Manifest, TrainingSet
+from engines.bundle import Manifest
 from engines.errors import KinegateError
 from training.classical import CLASSICAL, make_classical
 from training.datasets.catalogue import Source
 from training.fitting import Fitting
 from training.networks.catalogue import build_network
 from training.options import parse_options
-from training.recipe import EVERYDAY, MODERN, Recipe
+from training.recipe import MODERN, Recipe
 from training.task import Task
 from training.windows import Windows, cut_windows
 
@@ -55,7 +55,7 @@ class Experiment:
     def recipe(self) -> Recipe:
         """Also finds any mistake in the network's name or options, before work is spent."""
         task = self.corpus.task
-        recipe = EVERYDAY if task.everyday else MODERN
+        recipe = MODERN[task.kind]
         if self.is_classical:
             make_classical(self.network, self.seed)
         else:
@@ -87,18 +87,12 @@ class Experiment:
     def manifest(self, people: Collection[str], scores: dict[str, float]) -> Manifest:
         """`people` are all whose data was fitted on or chose the stopping point."""
         task = self.corpus.task
-        training_data = tuple(
-            TrainingSet(
-                name=dataset.name, credit=dataset.credit, licence=dataset.licence, people=own
-            )
-            for dataset, _ in self.corpus.sources
-            if (own := tuple(sorted(p for p in people if p.startswith(f"{dataset.name}/"))))
-        )
+        used = (source.credited(people) for source in self.corpus.sources)
         return Manifest(
             network=self.network,
             labels=task.labels,
             layout=task.layout,
-            any_subset=task.everyday,
-            training_data=training_data,
+            any_subset=task.pooled,
+            training_data=tuple(data for data in used if data.people),
             scores=scores,
         )

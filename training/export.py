@@ -26,7 +26,9 @@ def export_bundle(network: Network, manifest: Manifest, folder: Path) -> Bundle:
         probes = Probes(motion, valid, network(*inputs).numpy())
     bundle = Bundle(folder, manifest, _graph(network, inputs), probes)
     CpuEngine(bundle)  # Refuses a graph that does not give PyTorch's answers.
-    bundle.save()
+    weights = io.BytesIO()
+    np.savez_compressed(weights, **{name: t.numpy() for name, t in network.state_dict().items()})
+    bundle.save(weights.getvalue())
     return bundle
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from training.calibration import calibrate, calibration_error, with_random_subsets
 from training.datasets.catalogue import check_people
 from training.experiment import Experiment
 from training.fitting import predict
@@ -24,11 +25,22 @@ def fit_for_export(
     fold = holding_out(windows, held_out)
     train, validation = fold.split_validation(experiment.recipe.validation, experiment.seed)
     network = experiment.fit(windows[train], windows[validation], run / "checkpoint.pt").network
+    parts = {"validation": windows[validation], "held_out": windows[fold.test]}
+    if corpus.task.pooled:
+        parts = {
+            name: with_random_subsets(part, corpus.task.layout) for name, part in parts.items()
+        }
+    if validation.any():
+        calibrate(network, parts["validation"])
     scores = {}
-    for name, part in (("validation", windows[validation]), ("held_out", windows[fold.test])):
+    for name, part in parts.items():
         if len(part):
-            result = score(part.labels, predict(network, part).argmax(1), corpus.task.labels)
+            probabilities = predict(network, part)
+            result = score(part.labels, probabilities.argmax(1), corpus.task.labels)
             scores[f"{name}_window_accuracy"] = round(result.accuracy, 4)
             scores[f"{name}_window_macro_f1"] = round(result.macro_f1, 4)
+            scores[f"{name}_calibration_error"] = round(
+                calibration_error(probabilities, part.labels), 4
+            )
     save_fitted(run, network, experiment.manifest(set(windows.people[fold.train]), scores))
     return scores

@@ -71,7 +71,11 @@ class Fitting:
         self._data = [
             torch.from_numpy(a).to(device) for a in (train.motion, train.valid, train.labels)
         ]
-        self._chances = torch.from_numpy(_balanced_chances(train)) if self.recipe.balance else None
+        self._chances = (
+            torch.from_numpy(_balanced_chances(train, self.recipe.balance))
+            if self.recipe.balance
+            else None
+        )
         self._augment = Augmenter(self.task, self.recipe, device)
         self._start(device)
         with progress_bar(
@@ -90,7 +94,11 @@ class Fitting:
 
     def _start(self, device: torch.device) -> None:
         torch.manual_seed(self.seed)
-        _initialise(self.network, self.recipe)
+        # A class that the data lacks is not pushed down, so that tuning does not unlearn it.
+        counts = torch.bincount(self._data[2], minlength=len(self.task.labels))
+        self._absent = (counts == 0) & (self.recipe.start == "kept")
+        if self.recipe.start != "kept":
+            _initialise(self.network, self.recipe)
         self.network.to(device)
         if self.recipe.normalise:
             self.network.learn_normalisation(*self._data[:2])
@@ -135,7 +143,8 @@ class Fitting:
         )
         steps = order.to(device).tensor_split(max(1, count // self.recipe.batch))
         totals = torch.zeros(2, device=device)
-        self.network.train()
+        # Kept weights keep their batch statistics too.
+        self.network.train(self.recipe.start != "kept")
         for step, rows in enumerate(steps):
             progress = (done + (step + 0.5) / len(steps)) / self.recipe.epochs
             for group in self._optimiser.param_groups:
@@ -148,7 +157,7 @@ class Fitting:
         motion, valid = self._augment(motion, valid, labels)
         with torch.autocast(motion.device.type, enabled=motion.is_cuda):
             embeddings = self.network.embed(motion, valid)
-            logits = self.network.head(embeddings).float()
+            logits = self.network.head(embeddings).float().masked_fill(self._absent, -1e4)
         loss = classification_loss(logits, labels, self.recipe)
         if self.network.triplet_margin:
             loss = loss + batch_hard_triplet_loss(embeddings, labels, self.network.triplet_margin)
@@ -174,14 +183,17 @@ class Fitting:
         )
 
 
-def _balanced_chances(windows: Windows) -> Float32:
+def _balanced_chances(windows: Windows, balance: float) -> Float32:
     chances = np.zeros(len(windows), np.float32)
     for label in np.unique(windows.labels):
         rows = windows.labels == label
         _, dataset, counts = np.unique(
             windows.datasets[rows], return_inverse=True, return_counts=True
         )
-        chances[rows] = 1 / (counts[dataset] * len(counts))
+        # By the root of its size, so that neither a large dataset nor a tiny one takes over.
+        chances[rows] = (
+            counts[dataset] ** -0.5 / np.sqrt(counts).sum() * rows.sum() ** (1 - balance)
+        )
     return chances
 
 

@@ -26,17 +26,22 @@ class Recipe(Variation):
     validation: float = Field(
         default=0.1, ge=0, lt=1, description="Share of training people set aside"
     )
-    start: Literal["he", "truncated-normal"] = "he"
+    start: Literal["he", "truncated-normal", "kept"] = "he"
     normalise: bool = True
-    balance: bool = Field(
-        default=False, description="Draw each class, and each dataset in it, equally"
-    )
+    balance: float = Field(default=0, ge=0, le=1, description="1 draws each class equally often")
 
     def changed(self, **changes: object) -> "Recipe":
         return Recipe.model_validate(self.model_dump() | changes)
 
 
-MODERN = Recipe(tilt_degrees=5, slowdown=0.1, vigour=0.1)
+_POOLED = Recipe(batch=128, learning_rate=5e-3, balance=0.7)
+MODERN = {
+    "native": Recipe(tilt_degrees=5, slowdown=0.1, vigour=0.1),
+    "everyday": _POOLED.changed(tilt_degrees=6, slowdown=0.3, vigour=0.25),
+    "falls": _POOLED.changed(
+        slowdown=0.15, vigour=0.12, balance=0.5, label_smoothing=0.005, validation=0
+    ),
+}
 # What a paper's recipe is taken to be wherever the paper is silent.
 PLAIN = Recipe(
     optimiser="adam",
@@ -45,7 +50,4 @@ PLAIN = Recipe(
     weight_decay=0,
     gradient_clip=0,
     label_smoothing=0,
-)
-EVERYDAY = Recipe(
-    batch=128, learning_rate=5e-3, balance=True, tilt_degrees=6, slowdown=0.25, vigour=0.2
 )

@@ -7,19 +7,23 @@ from typing import Literal, NamedTuple
 from engines.errors import KinegateError
 from engines.layout import Layout, sensors_at
 from gateway.motion.samples import POSITIONS
-from gateway.recognition.labels import ACTIVITIES
+from gateway.recognition.labels import ACTIVITIES, FALL_LABELS, TRANSITIONS
 from gateway.suggest import suggestion
 from training.datasets.catalogue import Source
-from training.datasets.trial import Dataset
+from training.datasets.trial import Dataset, Span, Trial
+from training.everyday_labels import everyday_spans
 
-_EVERYDAY_RATE_HZ, _EVERYDAY_SAMPLES, _EVERYDAY_HOP = 25, 80, 40
+Kind = Literal["native", "everyday", "falls"]
+
+_POOLED_RATE_HZ = 25.0
+_SAMPLES_AND_HOP = {"everyday": (80, 50), "falls": (160, 25)}
 _MOST_LABELS = 120
 
 
 class TaskChoice(NamedTuple):
     """The user's wishes. What is left out follows from the datasets."""
 
-    kind: Literal["native", "everyday"] | None = None
+    kind: Kind | None = None
     positions: tuple[str, ...] = ()
     samples: int | None = None
     hop: int | None = None
@@ -27,39 +31,35 @@ class TaskChoice(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """Either one dataset as its authors meant it, or the daemon's everyday activities.
-
-    The everyday task pools datasets in the upright frame, and must work with any sensors missing.
-    """
+    """One dataset as its authors meant it, or one of the daemon's two jobs on pooled datasets."""
 
     layout: Layout
     labels: tuple[str, ...]
     hop: int
-    everyday: bool
+    kind: Kind
 
-    def label_of(self, dataset: Dataset, label: str) -> str | None:
-        return dataset.activity(label) if self.everyday else label
+    @property
+    def pooled(self) -> bool:
+        """Then it must work in any home: with other sensors, worn otherwise, and some missing."""
+        return self.kind != "native"
+
+    def spans(self, dataset: Dataset, trial: Trial) -> Sequence[Span]:
+        return everyday_spans(dataset, trial) if self.pooled else trial.spans
 
 
 def define_task(sources: Sequence[Source], choice: TaskChoice) -> Task:
-    everyday = choice.kind == "everyday" or (choice.kind is None and len(sources) > 1)
-    if len(sources) > 1 and not everyday:
-        raise KinegateError("datasets have different labels of their own: use --task everyday.")
-    found = {
-        (source.dataset.activity(span.label) if everyday else span.label)
-        for source in sources
-        for trial in source.trials
-        for span in trial.spans
-    }
-    if everyday:
-        sensors = sensors_at(POSITIONS)
-        labels = tuple(label for label in ACTIVITIES if label in found)
-        rate_hz, samples, hop = float(_EVERYDAY_RATE_HZ), _EVERYDAY_SAMPLES, _EVERYDAY_HOP
-    else:
+    kind = choice.kind or ("everyday" if len(sources) > 1 else "native")
+    if kind == "native":
+        if len(sources) > 1:
+            raise KinegateError("datasets have different labels of their own: use --task everyday.")
         dataset, trials = sources[0]
         sensors = tuple(dict.fromkeys(sensor for trial in trials for sensor in trial.recording))
-        labels = tuple(sorted(label for label in found if label))
+        labels = tuple(sorted({span.label for trial in trials for span in trial.spans}))
         rate_hz, samples, hop = dataset.rate_hz, dataset.samples, dataset.hop
+    else:
+        sensors, rate_hz = sensors_at(POSITIONS), _POOLED_RATE_HZ
+        labels = FALL_LABELS if kind == "falls" else _everyday_labels(sources)
+        samples, hop = _SAMPLES_AND_HOP[kind]
     if not 2 <= len(labels) <= _MOST_LABELS:
         raise KinegateError(
             f"the data has {len(labels)} usable labels; 2 to {_MOST_LABELS} are needed."
@@ -68,10 +68,18 @@ def define_task(sources: Sequence[Source], choice: TaskChoice) -> Task:
         sensors=sensors,
         rate_hz=rate_hz,
         samples=choice.samples or samples,
-        frame="upright" if everyday else "sensor",
+        frame="upright" if kind == "everyday" else "sensor",
     )
     hop = min(choice.hop or hop, layout.samples)
-    return Task(_only(choice.positions, layout), labels, hop, everyday)
+    return Task(_only(choice.positions, layout), labels, hop, kind)
+
+
+def _everyday_labels(sources: Sequence[Source]) -> tuple[str, ...]:
+    spans = (
+        span for dataset, trials in sources for t in trials for span in everyday_spans(dataset, t)
+    )
+    found = {span.label for span in spans}
+    return tuple(label for label in (*ACTIVITIES, *TRANSITIONS) if label in found)
 
 
 def _only(positions: Sequence[str], layout: Layout) -> Layout:

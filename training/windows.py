@@ -12,10 +12,11 @@ from engines.errors import KinegateError
 from engines.layout import Float32, Float64
 from gateway.motion.align import Window, recorded_windows
 from gateway.motion.mounting import Mounting
-from gateway.motion.samples import Recording
+from gateway.motion.samples import Recording, extent
 from gateway.recognition.labels import LOCOMOTION, WALKING
 from training.datasets.catalogue import Source
 from training.datasets.trial import NULL, Trial
+from training.fall_labels import labelled_impacts
 from training.task import Task
 
 _LEAST_LABELLED_SHARE = 0.95
@@ -23,6 +24,7 @@ _LEAST_VALID_SHARE = 0.75
 # Below this spread of acceleration, in m/s², a "walking" wearer is in fact standing still.
 _LEAST_LOCOMOTION = 0.7
 _WINDOWS_FOR_VERTICAL = 60
+_SHORT_TRIAL_S = 45.0
 _LEFT = "left_"
 
 
@@ -43,7 +45,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: NDArray[Any]) -> "Windows":
+    def __getitem__(self, rows: NDArray[Any] | slice) -> "Windows":
         return Windows(**{name: column[rows] for name, column in vars(self).items()})
 
 
@@ -77,34 +79,42 @@ def _cuts_by_mounting(source: Source, task: Task) -> Iterator[list[_Cut]]:
     for trial in source.trials:
         for side, recording in enumerate(_sides(trial.recording, task)):
             if recording.keys() & task.layout.sensors:
-                groups[trial.person, side] += _cut_trial(source, trial, recording, task)
+                groups[trial.person, side] += (
+                    _cut_impacts(trial, recording, task)
+                    if task.kind == "falls"
+                    else _cut_trial(source, trial, recording, task)
+                )
     return iter(groups.values())
 
 
 def _sides(recording: Recording, task: Task) -> Iterator[Recording]:
-    """The recording, and for the everyday task once more with the left limbs in place."""
+    """The recording, and for a pooled task once more with the left limbs in place."""
     yield recording
     left = {
         sensor._replace(position=sensor.position.removeprefix(_LEFT)): samples
         for sensor, samples in recording.items()
         if sensor.position.startswith(_LEFT)
     }
-    if left and task.everyday:
+    if left and task.pooled:
         yield recording | left
 
 
 def _cut_trial(source: Source, trial: Trial, recording: Recording, task: Task) -> Iterator[_Cut]:
     spans = [
-        (span, task.labels.index(name))
-        for span in trial.spans
-        if (name := task.label_of(source.dataset, span.label))
+        (span, task.labels.index(span.label))
+        for span in task.spans(source.dataset, trial)
+        if span.label in task.labels
     ]
     if not spans:
         return
     samples, rate_hz = task.layout.samples, task.layout.rate_hz
     # With a null class every moment has a label, and a window takes the commonest.
     least = 1 if NULL in task.labels else _LEAST_LABELLED_SHARE * samples
-    for window in recorded_windows(recording, task.layout, task.hop):
+    # Short trials hold the rare movements, so they are cut more finely.
+    is_short = task.pooled and extent(recording)[1] < _SHORT_TRIAL_S
+    for window in recorded_windows(
+        recording, task.layout, task.hop // 3 + 1 if is_short else task.hop
+    ):
         start = window.time - samples / rate_hz
         sample_labels = np.full(samples, -1, np.int8)
         for span, label in spans:
@@ -114,6 +124,11 @@ def _cut_trial(source: Source, trial: Trial, recording: Recording, task: Task) -
         counts = np.bincount(sample_labels + 1, minlength=2)[1:]
         if counts.max() >= least and window.valid.mean(axis=1).max() >= _LEAST_VALID_SHARE:
             yield _Cut(window, int(counts.argmax()), sample_labels, trial)
+
+
+def _cut_impacts(trial: Trial, recording: Recording, task: Task) -> Iterator[_Cut]:
+    for window, is_fall in labelled_impacts(trial, recording, task.layout):
+        yield _Cut(window, int(is_fall), np.full(task.layout.samples, is_fall, np.int8), trial)
 
 
 def _framed(cuts: list[_Cut], task: Task) -> Iterator[_Cut]:

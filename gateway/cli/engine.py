@@ -2,8 +2,7 @@
 
 import json
 import sys
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,41 +25,45 @@ ConfigFile = Annotated[
     ),
 ]
 Model = Annotated[
-    Path | None, Option(metavar="DIR", help="A bundle, in place of the configured one.")
+    Path | None, Option(metavar="DIR", help="Only this bundle, not the configured two.")
 ]
 PrecisionOption = Annotated[Precision | None, Option(help="In place of the configured one.")]
 
 
 def _target(
     file: Path | None, model: Path | None, precision: Precision | None
-) -> tuple["Bundle", PlanOptions]:
-    """The bundle and options that the daemon would use."""
+) -> tuple[list["Bundle"], PlanOptions]:
+    """The bundles and options that the daemon would use."""
     from engines.bundle import Bundle
     from engines.cpu import CpuEngine
     from gateway.config import ModelConfig, load_config
 
     config = load_config(file or DEFAULT_CONFIG) if file or DEFAULT_CONFIG.exists() else None
     chosen = config.model if config else ModelConfig()
-    bundle = Bundle.load(model or chosen.path)
-    CpuEngine(bundle)  # Refuses a bad bundle by name, before the GPU can be blamed for it.
+    bundles = [
+        Bundle.load(folder) for folder in ([model] if model else [chosen.path, chosen.falls])
+    ]
+    for bundle in bundles:
+        CpuEngine(bundle)  # Refuses a bad bundle by name, before the GPU can be blamed for it.
     wearers = len(config.wearers) if config else 1
-    return bundle, PlanOptions(chosen.cache, precision or chosen.precision, wearers)
+    return bundles, PlanOptions(chosen.cache, precision or chosen.precision, wearers)
 
 
 @app.command()
 def build(
     config: ConfigFile = None, model: Model = None, precision: PrecisionOption = None
 ) -> None:
-    """Build the plan afresh and print its path. The daemon builds a missing one by itself."""
+    """Build the plans afresh and print their paths. The daemon builds a missing one by itself."""
     from engines.gpu.cuda import Cuda
     from engines.gpu.plans import PlanCache
 
-    bundle, options = _target(config, model, precision)
+    bundles, options = _target(config, model, precision)
     with closing(Cuda()) as cuda:
-        cache = PlanCache(bundle, options, cuda.gpu)
         print(f"Building for {cuda.gpu}. This can take minutes.", file=sys.stderr)
-        cache.build()
-    print(cache.path)
+        for bundle in bundles:
+            cache = PlanCache(bundle, options, cuda.gpu)
+            cache.build()
+            print(cache.path)
 
 
 @app.command()
@@ -70,10 +73,11 @@ def check(
     """Prove the GPU engine against the bundle. Exits with 1 if it cannot serve."""
     from engines.gpu.engine import TensorRtEngine
 
-    bundle, options = _target(config, model, precision)
+    bundles, options = _target(config, model, precision)
     try:
-        with closing(TensorRtEngine(bundle, options)) as engine:
-            print(engine.description)
+        for bundle in bundles:
+            with closing(TensorRtEngine(bundle, options)) as engine:
+                print(f"{bundle.folder.name}: {engine.description}")
     except EngineError as error:
         print(f"kinegate: the GPU engine cannot serve: {error}", file=sys.stderr)
         raise Exit(1) from None
@@ -88,27 +92,13 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Time TensorRT and the CPU engine, host to host. With no GPU, times the CPU alone."""
-    from engines.bench import BATCHES, time_engine
-    from engines.cpu import CpuEngine
-    from engines.engine import Engine
-    from engines.gpu.engine import TensorRtEngine
+    from engines.bench import bench_bundle
 
-    bundle, options = _target(config, model, precision)
-    with ExitStack() as stack:
-        engines: dict[str, Engine] = {"cpu": CpuEngine(bundle)}
-        try:
-            gpu = TensorRtEngine(bundle, replace(options, wearers=max(BATCHES)))
-            engines["tensorrt"] = stack.enter_context(closing(gpu))
-        except EngineError as error:
-            print(f"TensorRT is not timed: {error}", file=sys.stderr)
-        rows = [
-            {"engine": name, "batch": batch, **time_engine(engine, bundle, batch, runs)._asdict()}
-            for batch in BATCHES
-            for name, engine in engines.items()
-        ]
+    bundles, options = _target(config, model, precision)
+    rows = [row for bundle in bundles for row in bench_bundle(bundle, options, runs)]
     if as_json:
-        print(json.dumps(rows))
+        print(json.dumps([row._asdict() for row in rows]))
         return
-    print(f"{'engine':9}{'batch':>6}{'p50 µs':>10}{'p99 µs':>10}")
+    print(f"{'model':16}{'engine':9}{'batch':>6}{'p50 µs':>10}{'p99 µs':>10}")
     for row in rows:
-        print("{engine:9}{batch:6}{p50_us:10.0f}{p99_us:10.0f}".format(**row))
+        print("{:16}{:9}{:6}{:10.0f}{:10.0f}".format(*row))

@@ -2,12 +2,21 @@
 
 import logging
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from engines.errors import KinegateError
 
 BAD_INPUT = 2
+
+ModelFolders = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--model", metavar="DIR", help="A bundle, in place of the shipped one of its kind."
+    ),
+]
 
 
 def command_group(purpose: str) -> typer.Typer:

@@ -3,13 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from paho.mqtt.client import MQTTMessage
 
-from engines.bundle import ACTIVITY_BUNDLE, Bundle
 from engines.errors import KinegateError
 from engines.failover import FailoverEngine
 from gateway.config import BrokerConfig
@@ -20,6 +19,7 @@ from gateway.motion.samples import Recording, extent
 from gateway.mqtt.client import make_client, start_client
 from gateway.mqtt.publisher import Publisher
 from gateway.mqtt.topics import wearer_topic
+from gateway.recognition.models import Bundles
 from gateway.sensors.drivers.movesense import DATA_UUID, Movesense
 from gateway.sensors.stream import SensorStream
 from gateway.simulation.body import simulated_day
@@ -36,12 +36,12 @@ async def run_demo(
 ) -> None:
     recording = read_recording(file).recording if file else simulated_day()
     streams = _streams(recording)
-    bundle = Bundle.load(ACTIVITY_BUNDLE)
+    bundles = Bundles.load()
     async with AsyncExitStack() as stack:
-        engine = stack.enter_context(closing(FailoverEngine(bundle)))
+        engines = stack.enter_context(bundles.engines(FailoverEngine))
         broker = broker or await stack.enter_async_context(embedded_broker())
         publisher = Publisher(broker, _NAME, simulated=True)
-        station = Station({_NAME: streams}, bundle.manifest, engine, publisher)
+        station = Station({_NAME: streams}, bundles, engines, publisher)
         show = stack.enter_context(view(_notice(file, broker), as_json=as_json))
         await stack.enter_async_context(_subscription(broker, show))
         duration = extent(recording)[1] if seconds is None else seconds

@@ -14,7 +14,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from gateway.recognition.labels import UNKNOWN
+from gateway.recognition.labels import FALL, UNKNOWN
 
 # The last part of the topic, and the payload.
 Show = Callable[[str, str], None]
@@ -42,7 +42,7 @@ def view(notice: str, *, as_json: bool) -> Iterator[Show]:
 
 def _cells(event: dict[str, Any]) -> list[str]:
     moment = datetime.fromisoformat(event["time"].replace("Z", "+00:00")).astimezone()
-    remark = event.get("cause") or f"{event.get('confidence', 0):.0%}"
+    remark = event.get("cause") or (f"{event['confidence']:.0%}" if "confidence" in event else "")
     return [f"{moment:%H:%M:%S}", event.get("activity", event["event_type"]), remark]
 
 
@@ -66,7 +66,7 @@ class DemoPanel:
     def __rich__(self) -> Panel:
         events = Table("Time", "Event", "Confidence", box=None, pad_edge=False)
         for cells in self._events.copy():
-            events.add_row(*map(Text, cells))
+            events.add_row(*map(Text, cells), style="bold red" if cells[1] == FALL else None)
         now = Text.assemble("\n", (self._activity.upper(), "bold cyan"), "   ", self._status, "\n")
         body = Group(Text(self._notice, "yellow"), now, events)
         return Panel(body, title="kinegate demo", subtitle="Ctrl-C stops", width=78)

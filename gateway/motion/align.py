@@ -28,6 +28,14 @@ class Window(NamedTuple):
         least = _LEAST_COVERAGE * self.valid.shape[1]
         return [count >= least for count in self.valid.sum(axis=1).tolist()]
 
+    def last(self, samples: int) -> "Window":
+        return Window(self.time, self.motion[:, :, -samples:], self.valid[:, -samples:])
+
+
+def live_hop(layout: Layout) -> int:
+    """A second's worth of samples, or the whole window if that is shorter."""
+    return min(round(layout.rate_hz), layout.samples)
+
 
 class Aligner:
     """Cuts one wearer's windows. Window n ends just before grid point n × hop.
@@ -40,7 +48,7 @@ class Aligner:
         self, layout: Layout, lateness_s: Mapping[Sensor, float], hop: int | None = None
     ) -> None:
         self._layout = layout
-        self._hop = hop or min(round(layout.rate_hz), layout.samples)
+        self._hop = hop or live_hop(layout)
         self._hop_s = self._hop / layout.rate_hz
         self._resampler = Resampler(len(layout.sensors), layout.rate_hz)
         self._lateness_s = lateness_s
@@ -101,10 +109,10 @@ class Aligner:
 
 
 def recorded_windows(
-    recording: Recording, layout: Layout, hop: int | None = None
+    recording: Recording, layout: Layout, hop: int | None = None, beyond_s: float = 0.0
 ) -> Iterator[Window]:
     """The windows that a live aligner would cut from these samples."""
     aligner = Aligner(layout, dict.fromkeys(recording, 0.0), hop)
     for sensor, samples in recording.items():
         aligner.push(sensor, samples)
-    return aligner.flush(extent(recording)[1])
+    return aligner.flush(extent(recording)[1] + beyond_s)

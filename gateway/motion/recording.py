@@ -25,6 +25,8 @@ _LATEST_TIME_S = 1e10
 # Rows a little out of order are sorted. A longer step back is a second recording pasted on.
 _LONGEST_STEP_BACK_S = 1.0
 _FEWEST_SAMPLES_TO_JUDGE = 50
+# Above any wearer in g, and below a sensor that reads a quarter as it changes its range.
+_LEAST_TYPICAL = 2.3
 
 
 class RecordingFile(NamedTuple):
@@ -115,8 +117,8 @@ def _check_units(path: Path, position: str, recording: Recording) -> None:
         return
     size = np.sqrt(np.einsum("na,na->n", acceleration.values, acceleration.values))
     typical = float(np.median(size))
-    if len(size) >= _FEWEST_SAMPLES_TO_JUDGE and not GRAVITY / 3 < typical < 5 * GRAVITY:
-        hint = " If it is in g, multiply it by 9.81." if 0.7 < typical < 2 else ""
+    if len(size) >= _FEWEST_SAMPLES_TO_JUDGE and not _LEAST_TYPICAL < typical < 5 * GRAVITY:
+        hint = " If it is in g, multiply it by 9.81." if 0.7 < typical < _LEAST_TYPICAL else ""
         raise KinegateError(
             f"{path}: the {position}'s acceleration is typically {typical:.3g}, but must be in "
             f"m/s² with gravity, about 9.8 at rest.{hint}"

@@ -15,7 +15,7 @@ _VALID_FOR_S = 60.0
 
 class WearerTopics:
     def __init__(self, wearer: Wearer, publisher: Publisher) -> None:
-        self._wearer = wearer
+        self._name, self._watch = wearer.name, wearer.activity
         self._publisher = publisher
         self._published: tuple[object, ...] = ()
         self._renew_at = 0.0
@@ -27,18 +27,18 @@ class WearerTopics:
             self._retain_activity(str(event.details["activity"]))
 
     def keep_status(self, now: float) -> None:
-        state = (self._wearer.monitored, self._wearer.heard)
+        state = (self._watch.monitored, self._watch.heard)
         if state != self._published or now >= self._renew_at:
             self._published, self._renew_at = state, now + _RENEW_AFTER_S
-            positions = dict.fromkeys(sensor.position for sensor in self._wearer.heard)
-            self._retain_status(None if self._wearer.monitored else "no_data", positions)
+            positions = dict.fromkeys(sensor.position for sensor in self._watch.heard)
+            self._retain_status(None if self._watch.monitored else "no_data", positions)
 
     def sign_off(self) -> None:
         self._retain_activity(UNKNOWN)
         self._retain_status("stopped", ())
 
     def _retain_activity(self, activity: str) -> None:
-        self._publisher.retain(wearer_topic(self._wearer.name, "activity"), activity)
+        self._publisher.retain(wearer_topic(self._name, "activity"), activity)
 
     def _retain_status(self, cause: str | None, positions: Iterable[str]) -> None:
         status = {
@@ -48,4 +48,4 @@ class WearerTopics:
             "gateway": self._publisher.gateway,
             "valid_until": iso_time(time.time() + _VALID_FOR_S),
         }
-        self._publisher.retain(wearer_topic(self._wearer.name, "status"), status)
+        self._publisher.retain(wearer_topic(self._name, "status"), status)

@@ -1,8 +1,14 @@
-"""The activities that subscribers can count on. Another bundle may bring other labels."""
+"""The labels that subscribers can count on. Another bundle may bring other activities."""
 
-POSTURES = ("lying", "sitting", "standing")
+LYING, SITTING, STANDING = POSTURES = ("lying", "sitting", "standing")
 WALKING = "walking"
 STEPPING = (WALKING, "stairs_up", "stairs_down")
 LOCOMOTION = (*STEPPING, "running", "cycling")
 ACTIVITIES = (*POSTURES, *LOCOMOTION)
 UNKNOWN = "unknown"
+
+# A model may know these too. They are never published; each stands for the posture it ends in.
+SITTING_DOWN, STANDING_UP = "sitting_down", "standing_up"
+TRANSITIONS = {SITTING_DOWN: SITTING, STANDING_UP: STANDING}
+
+NO_FALL, FALL = FALL_LABELS = ("no_fall", "fall")

@@ -1,15 +1,19 @@
 """Window-by-window probabilities into one steady activity."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from gateway.recognition.labels import POSTURES, UNKNOWN
+from gateway.recognition.labels import POSTURES, SITTING, STANDING, STEPPING, UNKNOWN
 
-_NEW_WINDOW_SHARE = 0.4
-_ENTER_BELIEF = 0.6
+_NEW_WINDOW_SHARE = 0.5
+_ENTER_BELIEF = 0.55
 _STAY_BELIEF = 0.3
 # A change of activity passes through doubt. Only doubt that lasts is worth reporting.
 _DOUBTFUL_WINDOWS = 4
+# Within these groups a few windows prove little: a landing, a hand raised while standing.
+_LOOKALIKES = ({*STEPPING, "running"}, {SITTING, STANDING})
+_WINDOWS_TO_CONFIRM = 5
+_BELIEF_BEYOND_DOUBT = 0.95
 
 Cause = Literal["no_data", "low_confidence", "vertical_unknown"]
 
@@ -23,24 +27,30 @@ class Verdict(NamedTuple):
 class SteadyActivity:
     """A running belief with hysteresis. Each method returns the new verdict if it changed."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
-        self._labels = labels
-        self._belief: list[float] = []
-        self._activity: str | None = None
+    def __init__(self) -> None:
+        self.activity: str | None = None
+        self._belief: dict[str, float] = {}
         self._doubts = 0
+        self._challenges = 0
 
-    def update(self, probabilities: list[float], *, knows_vertical: bool) -> Verdict | None:
-        self._belief = [
-            old + _NEW_WINDOW_SHARE * (new - old)
-            for old, new in zip(self._belief or probabilities, probabilities, strict=True)
-        ]
-        belief = dict(zip(self._labels, self._belief, strict=True))
+    def update(self, chances: Mapping[str, float], *, knows_vertical: bool) -> Verdict | None:
+        self._belief = belief = {
+            label: _NEW_WINDOW_SHARE * new + (1 - _NEW_WINDOW_SHARE) * self._belief.get(label, new)
+            for label, new in chances.items()
+        }
         best = max(belief, key=belief.__getitem__)
         blind = best in POSTURES and not knows_vertical
-        if belief[best] >= _ENTER_BELIEF and not blind:
-            self._doubts = 0
+        alike = next((group for group in _LOOKALIKES if self.activity in group), {self.activity})
+        clear = belief[best] >= _ENTER_BELIEF and not blind
+        challenged = clear and best != self.activity and best in alike
+        self._challenges = self._challenges + 1 if challenged else 0
+        proven = self._challenges >= _WINDOWS_TO_CONFIRM or belief[best] >= _BELIEF_BEYOND_DOUBT
+        if clear and (proven or not challenged):
+            self._doubts = self._challenges = 0
             return self._settle(Verdict(best, belief[best]))
-        holds = belief.get(self._activity or UNKNOWN, 0.0) >= _STAY_BELIEF and not blind
+        holds = challenged or (
+            belief.get(self.activity or UNKNOWN, 0.0) >= _STAY_BELIEF and not blind
+        )
         self._doubts = 0 if holds else self._doubts + 1
         if self._doubts < _DOUBTFUL_WINDOWS:
             return None
@@ -49,9 +59,9 @@ class SteadyActivity:
         )
 
     def lose_data(self) -> Verdict | None:
-        self._belief, self._doubts = [], 0
-        return self._settle(Verdict(UNKNOWN, 0.0, "no_data")) if self._activity else None
+        self._belief, self._doubts = {}, 0
+        return self._settle(Verdict(UNKNOWN, 0.0, "no_data")) if self.activity else None
 
     def _settle(self, verdict: Verdict) -> Verdict | None:
-        changed, self._activity = verdict.activity != self._activity, verdict.activity
+        changed, self.activity = verdict.activity != self.activity, verdict.activity
         return verdict if changed else None

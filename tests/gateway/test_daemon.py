@@ -1,12 +1,13 @@
 """`kinegate run` as its own process, between a fake BlueZ and a real Mosquitto."""
 
 import signal
+import time
 from datetime import datetime, timezone
 
 import pytest
 
 from tests.support.commands import activities, config_text, refusal, run
-from tests.support.motion import worn
+from tests.support.motion import one_after_another, thinned, worn
 from tests.support.servers import free_port, wait_until
 from training.datasets.catalogue import open_source
 from training.datasets.trial import Trial, join_trials
@@ -47,6 +48,29 @@ def test_an_unseen_up_fall_person_walks_stands_and_lies(
     assert len({event["id"] for event in events}) == len(events)
     assert -3 < seconds_from_now(events[-1]["time"]) < 0
     assert "simulated" not in events[-1]
+
+
+def test_a_fall_reaches_a_subscriber_though_every_link_dies_after_it(
+    day, broker, subscribe, bluez, daemon
+):
+    wearers = {
+        name: worn(one_after_another(thinned(day, 1, 37, end), gap_s=0), wearer=n)
+        for n, (name, end) in enumerate((("judged", 44.5), ("cut-off", 43.1)))
+    }
+    fake, subscriber = bluez([p for own in wearers.values() for p in own]), subscribe()
+    daemon(config_text(broker.port, wearers))
+
+    def alarms(name):
+        events = subscriber.objects(f"wearer/{name}/event")
+        return [event for event in events if event["event_type"] != "activity"]
+
+    (fall,) = wait_until(lambda: alarms("judged"))
+    impact = fake.origin + 42.7 - 37
+    assert fall["event_type"] == "fall"
+    assert seconds_from_now(fall["time"]) == pytest.approx(impact - time.monotonic(), abs=0.3)
+    assert [e["event_type"] for e in wait_until(lambda: alarms("cut-off"))] == [
+        "impact_then_silence"
+    ]
 
 
 def test_wearers_are_told_apart_and_a_stop_leaves_nobody_looking_watched(
@@ -133,7 +157,7 @@ def test_without_bluetooth_there_is_one_clear_message(fault, day, tmp_path, requ
     assert "no usable Bluetooth adapter" in refusal(run("run", "--config", config))
 
 
-def test_a_missing_or_bad_configuration_gives_one_clear_message(day, tmp_path):
+def test_a_missing_or_bad_configuration_gives_one_clear_message(day, bundle, tmp_path):
     config = tmp_path / "kinegate.toml"
     assert f"{config}: No such file" in refusal(run("run", "--config", config))
     config.write_text(config_text(free_port(), {"a": worn(day)}).replace("port", "prot"))
@@ -141,3 +165,6 @@ def test_a_missing_or_bad_configuration_gives_one_clear_message(day, tmp_path):
     assert f"{config}: broker: unknown key 'prot'. Did you mean 'port'?" in message
     config.write_text(config_text(free_port(), {"a": worn(day)}, 'model.path = "nowhere"'))
     assert f"model bundle {tmp_path / 'nowhere'}" in refusal(run("run", "--config", config))
+    swapped = f'model.falls = "{bundle.folder}"'
+    config.write_text(config_text(free_port(), {"a": worn(day)}, swapped))
+    assert "this is no fall detector" in refusal(run("run", "--config", config))

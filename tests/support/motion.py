@@ -6,6 +6,7 @@ from gateway.motion.samples import POSITIONS, Samples
 from gateway.simulation.link import LossyLink
 from gateway.simulation.movesense import SimulatedMovesense
 from tests.support.fake_bluez import Peripheral
+from training.datasets.trial import Trial, join_trials
 
 
 def random_rotation(random):
@@ -30,3 +31,11 @@ def worn(recording, positions=POSITIONS, wearer=0, repeat=False):
         )
         for n, position in enumerate(positions)
     ]
+
+
+def turned(recording, rotations):
+    return {s: Samples(t, v @ rotations[s.position]) for s, (t, v) in recording.items()}
+
+
+def one_after_another(*recordings, gap_s):
+    return join_trials([Trial("", "", recording, []) for recording in recordings], gap_s)[0]

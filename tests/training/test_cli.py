@@ -1,7 +1,8 @@
 import pytest
 
 from engines.bundle import Bundle
-from tests.support.commands import activities, json_lines, refusal, run
+from tests.support.commands import activities, json_lines, recording_text, refusal, run
+from tests.support.motion import one_after_another, thinned
 
 
 def train(*arguments):
@@ -25,6 +26,7 @@ def test_fit_export_score_and_replay(up_fall, day_file, tmp_path):
     assert data.people == tuple(f"up-fall/{n}" for n in range(1, 7))
     (replayed,) = json_lines(train("score", "--model", tmp_path / "bundle", *up_fall))
     assert replayed["up-fall"]["people"] == ["up-fall/7", "up-fall/8"]
+    assert (replayed["up-fall"]["falls"], replayed["up-fall"]["false_falls"]) == (30, [])
     assert replayed["up-fall"]["classes"]["walking"]["f1"] > 0.9
     assert "lying" in activities(
         json_lines(run("replay", day_file, "--model", tmp_path / "bundle"))
@@ -63,3 +65,39 @@ def test_evaluate_and_compare_on_real_recordings(dataset_folder):
         "mean-variance",
         "random-forest",
     ]
+
+
+def test_retrain_makes_both_bundles_without_the_test_people(dataset_folder, day_file, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    data.mkdir()
+    (data / "up-fall").symlink_to(dataset_folder("up-fall"))
+    retrain = ("retrain", data, out, "--run", tmp_path / "run", "--epochs", 2)
+    assert "has no folder named dsads, fallalld" in refusal(train(*retrain, "--licensed-only"))
+    assert train(*retrain).returncode == 0
+    for name in ("activity", "falls"):
+        (used,) = Bundle.load(out / name).manifest.training_data
+        assert used.people == tuple(f"up-fall/{n}" for n in range(1, 7))
+    assert json_lines(
+        run("replay", day_file, "--model", out / "activity", "--model", out / "falls")
+    )
+
+
+def test_tuning_learns_a_wearers_habit_and_scores_it_on_later_data(day, tmp_path):
+    # This wearer stands as others sit.
+    parts = [thinned(day, end=14)] * 3 + [thinned(day, start=24, end=31)] * 6
+    (tmp_path / "day.csv").write_text(recording_text(one_after_another(*parts, gap_s=0.02)))
+    labels = "recording,person,start,end,label\nday.csv,a,0,42,walking\n"
+    tune = ("tune", tmp_path / "tuned", "--dataset", f"kinegate={tmp_path}")
+    (tmp_path / "labels.csv").write_text(labels)
+    assert "too little to tune on" in refusal(train(*tune))
+
+    (tmp_path / "labels.csv").write_text(labels + "day.csv,a,42,84,standing\n")
+    (scores,) = json_lines(train(*tune))
+
+    assert scores["before"]["classes"]["standing"]["recall"] < 0.5
+    assert scores["after"]["classes"]["standing"]["recall"] > 0.9
+    (tmp_path / "day.csv").write_text(recording_text(thinned(day)))
+    told = activities(
+        json_lines(run("replay", tmp_path / "day.csv", "--model", tmp_path / "tuned"))
+    )
+    assert "lying" in told

@@ -17,7 +17,7 @@ from training.losses import batch_hard_triplet_loss
 from training.networks.catalogue import NETWORKS, build_network
 from training.networks.multichannel_cnn import LocalResponseNorm
 
-UPRIGHT = Layout(sensors=sensors_at(POSITIONS), rate_hz=25, samples=80, frame="upright")
+UPRIGHT = Layout(sensors=sensors_at(POSITIONS), rate_hz=20, samples=80, frame="upright")
 POCKET = Layout(
     sensors=sensors_at(["pocket"], ["accelerometer"]), rate_hz=20, samples=33, frame="sensor"
 )
@@ -45,9 +45,13 @@ def parameters(spec, layout, classes):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_network_exports_runs_in_the_pipeline_and_builds_with_tensorrt(name, day, tmp_path):
+def test_every_network_exports_runs_in_the_pipeline_and_builds_with_tensorrt(
+    name, bundles, day, tmp_path
+):
     bundle = exported(name, UPRIGHT, tmp_path / "bundle")
-    assert list(replay(day, bundle.manifest, CpuEngine(bundle)))
+    chosen = bundles._replace(activity=bundle)
+    events = replay(day, chosen, [CpuEngine(each) for each in chosen])
+    assert {"activity", "fall"} <= {event.event_type for event in events}
     for precision in ("fp32", "fp16"):
         arguments = ("engine", "build", "--model", bundle.folder, "--precision", precision)
         result = run(*arguments, env=rtx_environment(tmp_path))
@@ -55,7 +59,9 @@ def test_every_network_exports_runs_in_the_pipeline_and_builds_with_tensorrt(nam
         assert Path(result.stdout.strip()).stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("spec", [*(n for n in NETWORKS if n != "compact"), *ABLATIONS])
+@pytest.mark.parametrize(
+    "spec", [*(n for n in NETWORKS if n not in ("compact", "impact")), *ABLATIONS]
+)
 def test_any_sensors_and_window_will_do_but_the_daemon_must_have_them(spec, day_file, tmp_path):
     exported(spec, POCKET, tmp_path)
     if spec == "oi-lstm":

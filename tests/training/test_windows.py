@@ -54,7 +54,7 @@ def test_training_and_live_windows_are_equal_however_packets_are_cut(seed, shape
     layout = Layout(sensors=sensors_at(POSITIONS), rate_hz=rate_hz, samples=samples, frame="sensor")
     recording = ragged_recording(random, layout.sensors[: random.integers(1, 7)])
     source = source_of(recording, [Span(-10, 100, "a")])
-    training = cut_windows([source], Task(layout, ("a", "b"), hop, everyday=False))
+    training = cut_windows([source], Task(layout, ("a", "b"), hop, "native"))
 
     aligner, live = Aligner(layout, dict.fromkeys(recording, LATENESS_S), hop), []
     for arrival, sensor, packet in packets(random, recording):
@@ -68,7 +68,7 @@ def test_training_and_live_windows_are_equal_however_packets_are_cut(seed, shape
     np.testing.assert_array_equal([window.motion for window in usable], training.motion)
 
 
-def test_the_engine_sees_the_upright_windows_that_training_saw(bundle, day):
+def test_the_engine_sees_the_upright_windows_that_training_saw(bundles, bundle, day):
     class Watching(CpuEngine):
         def infer(self, motion, valid):
             self.last = motion[0]
@@ -76,17 +76,21 @@ def test_the_engine_sees_the_upright_windows_that_training_saw(bundle, day):
 
     recording = thinned(day, end=30.5)
     source = source_of(recording, [Span(0, 15, "walking"), Span(24, 31, "sitting")])
-    training = cut_windows([source], Task(bundle.manifest.layout, ("walking", "sitting"), 25, True))
-    wearer, engine = Wearer("a", dict.fromkeys(recording, 0.0), bundle.manifest), Watching(bundle)
+    training = cut_windows(
+        [source], Task(bundle.manifest.layout, ("walking", "sitting"), 25, "everyday")
+    )
+    wearer, engine = Wearer("a", dict.fromkeys(recording, 0.0), bundles), Watching(bundle)
     for sensor, samples in recording.items():
-        wearer.aligner.push(sensor, samples)
-    Pipeline([wearer], engine).flush(30.5)
+        wearer.push(sensor, samples)
+    Pipeline([wearer], [engine, CpuEngine(bundles.falls)]).flush(30.5)
     # Training learns the vertical from labelled walking, and the daemon from recognised walking.
     np.testing.assert_allclose(engine.last[::2], training.motion[-1, ::2], atol=0.2)
 
 
 def test_windows_across_a_boundary_and_pauses_in_walking_are_left_out(bundle, day):
     source = source_of(thinned(day), [Span(0, 21, "walking"), Span(24, 31, "sitting")])
-    windows = cut_windows([source], Task(bundle.manifest.layout, ("walking", "sitting"), 25, True))
+    windows = cut_windows(
+        [source], Task(bundle.manifest.layout, ("walking", "sitting"), 25, "everyday")
+    )
     assert windows.end_times[windows.labels == 1].tolist() == [28, 29, 30, 31]
     assert 15 <= windows.end_times[windows.labels == 0].max() < 20

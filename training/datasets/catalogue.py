@@ -1,9 +1,10 @@
 """Every dataset that can be read, by the name given to `--dataset NAME=PATH`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from engines.bundle import TrainingSet
 from engines.errors import KinegateError
 from gateway.suggest import suggestion
 from training.datasets.cache import cached_trials
@@ -56,6 +57,11 @@ class Source(NamedTuple):
     @property
     def people(self) -> list[str]:
         return sorted({self.person(trial) for trial in self.trials})
+
+    def credited(self, people: Collection[str]) -> TrainingSet:
+        """The dataset as a manifest names it, with those of `people` who are its own."""
+        data, own = self.dataset, tuple(person for person in self.people if person in people)
+        return TrainingSet(name=data.name, credit=data.credit, licence=data.licence, people=own)
 
 
 def open_source(argument: str) -> Source:

@@ -9,6 +9,7 @@ from training.classical import CLASSICAL
 from training.networks.compact import Compact
 from training.networks.depthwise import Depthwise
 from training.networks.dual_attention_tcn import DualAttentionTcn
+from training.networks.impact import ImpactNetwork
 from training.networks.lstm import Lstm
 from training.networks.multichannel_cnn import MultichannelCnn
 from training.networks.network import Network
@@ -29,6 +30,7 @@ NETWORKS: dict[str, tuple[type[Network], dict[str, Any]]] = {
     "depthwise": (Depthwise, {}),
     "shared-cnn": (ParallelCnn, {"shared": True}),
     "compact": (Compact, {}),
+    "impact": (ImpactNetwork, {}),
     "residual": (Residual, {}),
 }
 

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 
 from engines.errors import KinegateError
 from engines.layout import AXES, GRAVITY, Layout, sensors_at
-from training.networks.gravity import along_and_across, length, window_mean
+from training.networks.gravity import BRISK_TURN, along_and_across, length, window_mean
+from training.networks.layers import subnets
 from training.networks.network import Network
 
-_BRISK_TURN = 100.0  # °/s
 _FEATURES = 8
 
 
@@ -23,21 +23,14 @@ class Compact(Network):
         self._positions = positions = len(layout.positions)
         self._width = width
 
-        def stage(inputs: int, kernel: int, stride: int) -> list[nn.Module]:
-            size = (positions * inputs, positions * width, kernel, stride, kernel // 2)
-            convolution = nn.Conv1d(*size, groups=positions, bias=False)
-            return [convolution, nn.BatchNorm1d(positions * width), nn.ReLU()]
-
-        self.subnets = nn.Sequential(
-            *stage(_FEATURES, 5, 2), *stage(width, 5, 2), *stage(width, 5, 2), *stage(width, 3, 1)
-        )
+        self.subnets = subnets(positions, _FEATURES, width, strides=(2, 2, 2, 1))
         self.join = nn.Sequential(
             nn.Dropout(0.1), nn.Linear(positions * 2 * width, 3 * width), nn.ReLU()
         )
         self.end_with(3 * width)
 
     def embed(self, motion: Tensor, valid: Tensor) -> Tensor:
-        acceleration, rate = motion[:, 0::2] / GRAVITY, motion[:, 1::2] / _BRISK_TURN
+        acceleration, rate = motion[:, 0::2] / GRAVITY, motion[:, 1::2] / BRISK_TURN
         heard = valid[:, 0::2]
         mean = window_mean(acceleration, heard)
         up = mean / length(mean)

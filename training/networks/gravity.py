@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+BRISK_TURN = 100.0  # °/s
 # Large enough to survive half precision.
 _TINY = 1e-4
 

@@ -16,6 +16,23 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs), nn.ReLU())
 
 
+def subnets(positions: int, inputs: int, width: int, strides: tuple[int, ...]) -> nn.Sequential:
+    """A stack of convolutions for each position, side by side in one tensor."""
+    layers = nn.Sequential()
+    for n, stride in enumerate(strides):
+        kernel = 5 if stride > 1 else 3
+        size = (
+            positions * (width if n else inputs),
+            positions * width,
+            kernel,
+            stride,
+            kernel // 2,
+        )
+        layers.append(nn.Conv1d(*size, groups=positions, bias=False))
+        layers.extend([nn.BatchNorm1d(positions * width), nn.ReLU()])
+    return layers
+
+
 def halved(length: int, times: int) -> int:
     """The length after pools of stride 2 that keep an odd last sample."""
     return -(-length >> times)

@@ -1,6 +1,7 @@
 import os
 import shutil
 from importlib.util import find_spec
+from itertools import groupby
 
 import pytest
 
@@ -13,17 +14,19 @@ def test_build_check_and_bench(gpu, day, tmp_path):
     config = tmp_path / "kinegate.toml"
     wearers = {name: worn(day, wearer=n) for n, name in enumerate("abc")}
     config.write_text(config_text(1, wearers, 'model = { cache = "plans", precision = "fp16" }'))
-    built = run("engine", "build", "--config", config).stdout.strip()
+    built, _ = run("engine", "build", "--config", config).stdout.splitlines()
     assert built.startswith(str(tmp_path / "plans"))
     assert built.endswith("-fp16-batch4.plan")
 
     checked = run("engine", "check", "--config", config)
-    assert (checked.returncode, len(gpu.builds)) == (0, 1)
+    assert (checked.returncode, len(gpu.builds)) == (0, 2)
     assert "reproduced the expected outputs" in checked.stdout
 
     (rows,) = json_lines(run("engine", "bench", "--runs", 3, "--json"))
     timed = [(row["batch"], row["engine"]) for row in rows if 0 < row["p50_us"] <= row["p99_us"]]
-    assert timed == [(batch, engine) for batch in (1, 4, 16, 64) for engine in ("cpu", "tensorrt")]
+    assert (
+        timed == [(batch, engine) for batch in (1, 4, 16, 64) for engine in ("cpu", "tensorrt")] * 2
+    )
 
     gpu.fail("wrong")
     checked = run("engine", "check", "--config", config)
@@ -48,7 +51,7 @@ def test_without_tensorrt_each_command_says_so(day_file):
     assert (checked.returncode, timed.returncode) == (1, 0)
     assert "tensorrt is not installed" in checked.stderr
     assert "TensorRT is not timed" in timed.stderr
-    assert [line.split()[0] for line in timed.stdout.splitlines()] == ["engine", *["cpu"] * 4]
+    assert [line.split()[1] for line in timed.stdout.splitlines()] == ["engine", *["cpu"] * 8]
 
 
 @pytest.mark.parametrize("command", ["build", "check", "bench"])
@@ -69,11 +72,11 @@ def test_the_daemon_publishes_which_engine_serves_and_why(
     running = daemon(config_text(broker.port, {"a": peripherals}))
     wait_until(lambda: subscriber.latest("wearer/a/activity") == "walking")
     gpu.mend("slow-build")
-    wait_until(lambda: "reproduced" in subscriber.latest("gateway/hall/engine"))
+    wait_until(lambda: subscriber.latest("gateway/hall/engine").count("reproduced") == 2)
     gpu.fail("launch-error")
     wait_until(lambda: "illegal memory access" in subscriber.latest("gateway/hall/engine"))
     engines = [status["engine"] for status in subscriber.objects("gateway/hall/engine")]
-    assert engines == ["cpu", "tensorrt", "cpu"]
+    assert [engine for engine, _ in groupby(engines)] == ["cpu", "tensorrt", "cpu"]
     assert subscriber.payloads("wearer/a/activity")[-1] == "walking"
     running.process.terminate()
     assert running.process.wait(10) == 0

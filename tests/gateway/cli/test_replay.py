@@ -7,6 +7,7 @@ from tests.support.commands import activities, json_lines, refusal, run
 def test_a_recording_becomes_events(day_file):
     events = json_lines(run("replay", day_file))
     assert activities(events)[:5] == ["walking", "standing", "sitting", "walking", "lying"]
+    assert [round(e["t"]) for e in events if e["event_type"] == "fall"] == [43]
     first = events[0]
     assert set(first) == {
         "schema",
@@ -30,3 +31,9 @@ def test_a_missing_file_or_model_gives_one_clear_message(day_file, tmp_path):
 def test_help_loads_no_heavy_library():
     check = "import sys, gateway.cli.app; print({'numpy', 'bleak', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+def test_a_bundle_takes_the_place_of_the_shipped_one_of_its_kind(day_file, bundles):
+    falls = ("--model", bundles.falls.folder)
+    assert "walking" in activities(json_lines(run("replay", day_file, *falls)))
+    assert "one fall detector at most" in refusal(run("replay", day_file, *falls, *falls))

@@ -1,33 +1,25 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from engines.cpu import CpuEngine
 from engines.errors import KinegateError
 from engines.layout import sensors_at
-from gateway.motion.samples import POSITIONS, Samples
+from gateway.motion.samples import POSITIONS
 from gateway.recognition.pipeline import Pipeline
-from gateway.recognition.replay import replay
 from gateway.recognition.wearer import Wearer
-from tests.support.motion import random_rotation, thinned
-from training.datasets.trial import Trial, join_trials
+from tests.support.motion import one_after_another, random_rotation, thinned, turned
 
 
 @pytest.fixture(scope="module")
-def story(bundle):
-    engine = CpuEngine(bundle)
-    return lambda recording: told(replay(recording, bundle.manifest, engine))
+def story(events_of):
+    return lambda recording: told(events_of(recording))
 
 
 def told(events):
-    return [(event.time, event.details.get("cause", event.details["activity"])) for event in events]
-
-
-def turned(recording, rotations):
-    return {s: Samples(t, v @ rotations[s.position]) for s, (t, v) in recording.items()}
-
-
-def one_after_another(*recordings, gap_s):
-    return join_trials([Trial("", "", recording, []) for recording in recordings], gap_s)[0]
+    changes = (event for event in events if event.event_type == "activity")
+    return [(e.time, e.details.get("cause", e.details["activity"])) for e in changes]
 
 
 def test_how_the_sensors_are_strapped_on_makes_no_difference(day, story):
@@ -51,7 +43,7 @@ def test_a_sensor_put_back_upside_down_is_learned_again(day, story):
     assert [(time - 100, what) for time, what in found if time > 115] == story(day)[1:]
 
 
-def test_wearers_share_one_batch_and_do_not_disturb_each_other(bundle, day, story):
+def test_wearers_share_one_batch_and_do_not_disturb_each_other(bundles, day, story):
     class Counting(CpuEngine):
         largest_batch = 0
 
@@ -61,19 +53,20 @@ def test_wearers_share_one_batch_and_do_not_disturb_each_other(bundle, day, stor
 
     chest = {s: samples for s, samples in thinned(day, start=30).items() if s.position == "chest"}
     recordings = {"a": day, "b": chest}
-    wearers = [Wearer(n, dict.fromkeys(r, 0.0), bundle.manifest) for n, r in recordings.items()]
-    engine = Counting(bundle)
+    wearers = [Wearer(n, dict.fromkeys(r, 0.0), bundles) for n, r in recordings.items()]
+    engine = Counting(bundles.activity)
     engine.largest_batch = 0
     for wearer in wearers:
         for sensor, samples in recordings[wearer.name].items():
-            wearer.aligner.push(sensor, samples)
-    events = Pipeline(wearers, engine).flush(60)
+            wearer.push(sensor, samples)
+    events = Pipeline(wearers, [engine, CpuEngine(bundles.falls)]).flush(60)
     assert engine.largest_batch == 2
     for name, recording in recordings.items():
         assert told(event for event in events if event.wearer == name) == story(recording)
 
 
-def test_a_model_that_needs_a_sensor_the_wearer_lacks_is_refused(bundle):
-    strict = bundle.manifest.model_copy(update={"any_subset": False})
+def test_a_model_that_needs_a_sensor_the_wearer_lacks_is_refused(bundles, bundle):
+    manifest = bundle.manifest.model_copy(update={"any_subset": False})
+    strict = bundles._replace(activity=replace(bundle, manifest=manifest))
     with pytest.raises(KinegateError, match="'a' does not have: ankle accelerometer, ankle gyro"):
         Wearer("a", dict.fromkeys(sensors_at(["wrist", "chest"]), 0.0), strict)

@@ -5,9 +5,11 @@ WALK, SIT, UNSURE = [0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.1, 0.45, 0.45]
 
 
 def changes(windows, knows_vertical=True):
-    steady = SteadyActivity(LABELS)
+    steady = SteadyActivity()
     verdicts = (
-        steady.update(window, knows_vertical=knows_vertical) if window else steady.lose_data()
+        steady.update(dict(zip(LABELS, window, strict=True)), knows_vertical=knows_vertical)
+        if window
+        else steady.lose_data()
         for window in windows
     )
     return [(n, v.cause or v.activity) for n, v in enumerate(verdicts) if v]
@@ -18,7 +20,14 @@ def test_one_odd_window_changes_nothing():
 
 
 def test_a_real_change_goes_straight_to_the_new_activity():
-    assert changes([WALK] * 3 + [SIT] * 5) == [(0, "walking"), (5, "sitting")]
+    assert changes([WALK] * 3 + [SIT] * 5) == [(0, "walking"), (4, "sitting")]
+
+
+def test_a_lookalike_must_last_or_be_beyond_doubt():
+    run = [0.1, 0.05, 0.85]
+    assert changes([WALK] * 3 + [run] * 4 + [WALK] * 3) == [(0, "walking")]
+    assert changes([WALK] * 3 + [run] * 6) == [(0, "walking"), (8, "running")]
+    assert changes([WALK] * 3 + [[0, 0, 1]] * 6) == [(0, "walking"), (7, "running")]
 
 
 def test_lasting_doubt_is_unknown():
@@ -35,4 +44,4 @@ def test_no_data_is_unknown_at_once_and_leaves_no_belief_behind():
 
 def test_a_posture_needs_the_vertical_but_walking_does_not():
     found = changes([SIT] * 5 + [WALK] * 3, knows_vertical=False)
-    assert found == [(3, "vertical_unknown"), (7, "walking")]
+    assert found == [(3, "vertical_unknown"), (6, "walking")]

@@ -1,0 +1,33 @@
+import pytest
+
+from gateway.recognition.posture import PostureMemory
+
+TOSS_UP = {"sitting": 0.4, "standing": 0.5, "walking": 0.1}
+
+
+def best(chances):
+    return max(chances, key=chances.get)
+
+
+def after_sitting_down():
+    memory = PostureMemory()
+    during = memory.weigh({"sitting_down": 0.8, "sitting": 0.0, "standing": 0.1, "walking": 0.1})
+    assert (best(during), sum(during.values())) == ("sitting", pytest.approx(1))
+    assert "sitting_down" not in during
+    return memory
+
+
+def test_sitting_down_settles_a_toss_up_and_leaves_other_activities_alone():
+    weighed = after_sitting_down().weigh(TOSS_UP)
+    assert (best(weighed), weighed["walking"]) == ("sitting", 0.1)
+    assert sum(weighed.values()) == pytest.approx(1)
+
+
+def test_clear_evidence_outweighs_the_memory():
+    assert best(after_sitting_down().weigh({"sitting": 0.05, "standing": 0.95})) == "standing"
+
+
+def test_walking_clears_the_memory():
+    memory = after_sitting_down()
+    memory.weigh({"sitting": 0.0, "standing": 0.1, "walking": 0.9})
+    assert memory.weigh(TOSS_UP) == TOSS_UP

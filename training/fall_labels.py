@@ -1,0 +1,93 @@
+"""Which impacts are falls. Publishers label the trial; its moment of impact is model-labelled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from engines.layout import Float32, Layout
+from gateway.motion.align import Window, recorded_windows
+from gateway.motion.impacts import AFTERMATH_S, Impact, ImpactFinder, excess
+from gateway.motion.samples import Recording, extent
+from training.datasets.trial import Span, Trial
+
+_SEARCH_RATE_HZ = 50
+_LEAST_TURN = 0.3
+_TAG_SLACK_S = 1.0
+_SAME_FALL_S = 1.5
+_PART_OF_FALL_S = 4.0
+# Steps far outnumber all else. Of a trial's jolts that turn no sensor, only so many are kept.
+_TURNED_COSINE = np.cos(np.radians(25))
+_PLAIN_JOLTS_KEPT = 60
+_SAME_JOLT_S = 0.2
+
+
+def fall_span(trial: Trial) -> Span | None:
+    return next((span for span in trial.spans if span.label.startswith("fall")), None)
+
+
+def impact_time(trial: Trial) -> float | None:
+    """The sharpest jolt, favouring one across which the sensors turn: a runner jolts too."""
+    if not (span := fall_span(trial)):
+        return None
+    times = np.arange(*extent(trial.recording), 1 / _SEARCH_RATE_HZ)
+    strength = np.zeros(len(times))
+    for sensor, (own_times, values) in trial.recording.items():
+        if sensor.kind == "accelerometer":
+            axes = np.array([np.interp(times, own_times, axis) for axis in values.T], np.float32)
+            strength += excess(axes[None])[0] * (_LEAST_TURN + _turn_across(axes))
+    tagged = (times >= span.start - _TAG_SLACK_S) & (times <= span.end + _TAG_SLACK_S)
+    return float(times[(uniform_filter1d(strength, 3) * tagged).argmax()])
+
+
+def _turn_across(axes: Float32) -> Float32:
+    """For each moment, how far the mean direction moves from the 2 s before it to the 2 s after."""
+    means = uniform_filter1d(axes, 2 * _SEARCH_RATE_HZ, axis=1)
+    means /= np.linalg.norm(means, axis=0) + 1e-6
+    padded = np.pad(means, ((0, 0), (_SEARCH_RATE_HZ,) * 2), "edge")
+    turn: Float32 = np.linalg.norm(
+        padded[:, 2 * _SEARCH_RATE_HZ :] - padded[:, : len(means.T)], axis=0
+    )
+    return turn
+
+
+def labelled_impacts(
+    trial: Trial, recording: Recording, layout: Layout
+) -> Iterator[tuple[Window, bool]]:
+    """The windows that the daemon would ask about, and whether each is a fall."""
+    fell_at = impact_time(trial)
+    plain = []
+    for impact in _impacts(recording, layout):
+        apart = np.inf if fell_at is None else abs(impact.time - fell_at)
+        if apart <= _SAME_FALL_S:
+            yield impact.window, True
+        elif apart > _PART_OF_FALL_S:
+            if impact.is_hard or _turns(impact, layout):
+                yield impact.window, False
+            else:
+                plain.append(impact.window)
+    for window in plain[:: len(plain) // _PLAIN_JOLTS_KEPT + 1]:
+        yield window, False
+
+
+def _impacts(recording: Recording, layout: Layout) -> Iterator[Impact]:
+    """Those of all the sensors together, and those that each position would find alone."""
+    finder = ImpactFinder(layout)
+    worn = {sensor.position for sensor in recording}
+    alone = [p for p in layout.positions if p in worn and len(worn) > 1]
+    finders = [finder, *(ImpactFinder(layout, [position]) for position in alone)]
+    for search in recorded_windows(recording, finder.search_layout, beyond_s=AFTERMATH_S):
+        found: list[Impact] = []
+        for impact in filter(None, (each.find(search) for each in finders)):
+            if all(abs(impact.time - other.time) > _SAME_JOLT_S for other in found):
+                found.append(impact)
+        yield from found
+
+
+def _turns(impact: Impact, layout: Layout) -> bool:
+    rows = [sensor.kind == "accelerometer" for sensor in layout.sensors]
+    before, _, after = (
+        part.sum(2) for part in np.array_split(impact.window.motion[rows], 3, axis=2)
+    )
+    sizes = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
+    return bool(((before * after).sum(1) < _TURNED_COSINE * sizes).any())
