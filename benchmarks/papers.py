@@ -18,6 +18,8 @@ ABLATIONS = (
 BASELINES = "svm nearest-neighbour mean-variance dbn"
 # Chosen on UP-Fall and on HAPT's training people.
 FOR_NEW_PEOPLE = "--set tilt_degrees=20 --set slowdown=0.2 --set vigour=0.2"
+UNVARIED = "--set tilt_degrees=0 --set slowdown=0 --set vigour=0"
+DESPIKED = " ".join(f"{name}:despike=true" for name in FIVE.split())
 THREE_UNITS = "--positions chest,wrist,ankle"
 
 # Dataset, protocol, networks besides the forest, and further options.
@@ -41,6 +43,15 @@ ROWS = {
         f"--epochs 10 --folds 5 {FOR_NEW_PEOPLE}",
     ),
     "dsads-subjects": ("dsads", "subjects", "residual", f"--epochs 8 {FOR_NEW_PEOPLE}"),
+    "hapt-despiked": ("hapt", "official", DESPIKED, "--epochs 8 --corrupt 0.1"),
+    "wisdm-subjects-10-s": (
+        "wisdm-v1.1",
+        "subjects",
+        "residual",
+        f"--epochs 12 --folds 5 --window 200 --hop 100 {FOR_NEW_PEOPLE}",
+    ),
+    "dsads-subjects-default": ("dsads", "subjects", "residual", "--epochs 8"),
+    "dsads-random-unvaried": ("dsads", "random", TCN, f"--epochs 20 {THREE_UNITS} {UNVARIED}"),
     "parallel": ("hapt", "kfold", "shared-cnn parallel-cnn", "--epochs 6"),
 }
 

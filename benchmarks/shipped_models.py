@@ -21,12 +21,11 @@ from training import shipped
 from training.datasets.catalogue import Source
 from training.experiment import Corpus
 from training.replay_score import Scorer
-from training.task import Kind, TaskChoice, define_task
 
 WITH_ACTIVITIES = ("dsads", "up-fall", "realworld")
 WITH_FALLS = ("umafall", "up-fall", "fallalld", "weda-fall")
 # Seven more fits, so each gets fewer epochs than the shipped models did.
-SHORTER_FIT = 8
+SHORTER_FIT = 6
 SUBSETS = [subset for size in (3, 2, 1) for subset in combinations(POSITIONS, size)]
 SHOWN = (
     "seconds",
@@ -45,7 +44,7 @@ def report(
     for source in sources:
         if names and source.dataset.name not in names:
             continue
-        tally = scorer.tally(source, shipped.people_among([source], shipped.TEST_PEOPLE))
+        tally = scorer.tally(source, shipped.held_out_people([source]))
         if tally.people:
             found = tally.summary()
             line: dict[str, Any] = {key: found.get(key) for key in ("macro_f1", *SHOWN)}
@@ -71,41 +70,34 @@ def unseen_people(sources: Sequence[Source]) -> None:
 
 
 def unseen_datasets(sources: Sequence[Source], model: str, names: Sequence[str]) -> None:
-    for name in names:
-        others, folder = (
-            [s for s in sources if s.dataset.name != name],
-            Path("runs", f"without-{name}"),
-        )
-        held_out = shipped.people_among(others, shipped.TEST_PEOPLE)
-        shipped.retrain(
-            others, held_out, folder / "bundles", folder, only=model, epochs=SHORTER_FIT
-        )
+    corpus = shipped.corpus_for(model, sources)
+    for source in (source for source in sources if source.dataset.name in names):
+        folder = Path("runs", f"without-{source.dataset.name}")
+        held_out = {*shipped.held_out_people(sources), *source.people}
+        shipped.make_bundle(model, corpus, held_out, folder / "bundles", folder, SHORTER_FIT)
         scorer = scorer_of(Bundles.shipped_but_for([folder / "bundles" / model]))
-        report(f"{model}, unseen dataset", replace(scorer, rotate=True), sources, [name])
+        report(f"{model}, unseen dataset", replace(scorer, rotate=True), [source])
 
 
 def forests(sources: Sequence[Source]) -> None:
-    scorer, test_people = (
-        scorer_of(Bundles.load()),
-        shipped.people_among(sources, shipped.TEST_PEOPLE),
-    )
-    jobs: tuple[tuple[Kind, Sequence[str]], ...] = (
-        ("everyday", WITH_ACTIVITIES),
-        ("falls", WITH_FALLS),
-    )
-    for slot, (kind, names) in enumerate(jobs):
-        corpus = Corpus(sources, define_task(sources, TaskChoice(kind)))
-        train = corpus.windows[~np.isin(corpus.windows.people, test_people)]
-        for without in (None, *names):
-            engines = list(scorer.engines)
-            engines[slot] = ForestEngine(corpus.task, train[train.datasets != without])
-            title = f"forest, {kind}, unseen {'dataset' if without else 'people'}"
-            report(
-                title, replace(scorer, engines=engines), sources, [without] if without else names
-            )
-            if kind == "falls" and not without:
-                wrist = replace(scorer, engines=engines, positions=("wrist",))
-                report(f"{title}, wrist", wrist, sources, names)
+    scorer = scorer_of(Bundles.load())
+
+    def with_forest(model: str, corpus: Corpus, without: str | None = None) -> Scorer:
+        windows = corpus.windows
+        train = ~np.isin(windows.people, shipped.held_out_people(sources)) & (
+            windows.datasets != without
+        )
+        engines = list(scorer.engines)
+        engines[Bundles._fields.index(model)] = ForestEngine(corpus.task, windows[train])
+        return replace(scorer, engines=engines)
+
+    corpus = shipped.corpus_for("activity", sources)
+    report("forest, unseen people", with_forest("activity", corpus), sources, WITH_ACTIVITIES)
+    for name in WITH_ACTIVITIES:
+        report("forest, unseen dataset", with_forest("activity", corpus, name), sources, [name])
+    falls = with_forest("falls", shipped.corpus_for("falls", sources))
+    report("forest, falls", falls, sources, ("umafall", "up-fall"))
+    report("forest, falls, wrist", replace(falls, positions=("wrist",)), sources, WITH_FALLS)
 
 
 PARTS = {

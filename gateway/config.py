@@ -21,7 +21,7 @@ from engines.errors import KinegateError
 from engines.gpu.options import Backend, Precision
 from engines.storage import cache_folder
 from gateway.motion.samples import POSITIONS
-from gateway.sensors.drivers import DRIVERS
+from gateway.sensors.drivers import find_driver
 from gateway.suggest import suggestion
 
 _LARGEST_FILE_BYTES = 1_000_000
@@ -40,8 +40,10 @@ def _bluetooth_address(address: str) -> str:
 
 
 def _known_driver(name: str) -> str:
-    if name.lower() not in DRIVERS:
-        raise ValueError(f"unknown driver {name!r}. {suggestion(name, DRIVERS)}")
+    try:
+        find_driver(name.lower())
+    except KinegateError as error:
+        raise ValueError(str(error)) from error
     return name.lower()
 
 
@@ -124,6 +126,11 @@ class BrokerConfig(_Table):
         return self
 
 
+class BluetoothConfig(_Table):
+    adapters: list[Annotated[str, Field(pattern=r"^hci[0-9]+$")]] = Field(default_factory=list)
+    acquire_notify: bool = False
+
+
 class ModelConfig(_Table):
     path: File = ACTIVITY_BUNDLE
     falls: File = FALL_BUNDLE
@@ -135,6 +142,7 @@ class ModelConfig(_Table):
 class Config(_Table):
     gateway: Name
     broker: BrokerConfig = Field(default_factory=BrokerConfig)
+    bluetooth: BluetoothConfig = Field(default_factory=BluetoothConfig)
     model: ModelConfig = Field(default_factory=ModelConfig)
     wearers: dict[Name, WearerConfig] = Field(min_length=1)
 

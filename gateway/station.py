@@ -1,7 +1,6 @@
 """The live pipeline: queued notifications in, MQTT out, on a thread of its own."""
 
 import asyncio
-import signal
 import threading
 import time
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
@@ -15,11 +14,11 @@ from gateway.recognition.models import Bundles
 from gateway.recognition.pipeline import Pipeline
 from gateway.recognition.wearer import Wearer
 from gateway.sensors.stream import SensorStream
+from gateway.tasks import run_until_one_ends
 
 # A healthy link has delivered a window's last samples this soon after its end.
 _SETTLING_S = 0.25
 _LONGEST_SLEEP_S = 1.0
-_LONGEST_GOODBYE_S = 3.0
 
 
 class Station:
@@ -30,16 +29,20 @@ class Station:
         engines: Sequence[FailoverEngine],
         publisher: Publisher,
     ) -> None:
-        wearers = [
-            Wearer(name, {s: own.driver.lateness_s for own in worn for s in own.sensors}, bundles)
+        # The aligners read these at each window, so a link that is down is not waited for.
+        self._lateness_s = {
+            name: {s: late for own in worn for s, late in own.lateness_s().items()}
             for name, worn in streams.items()
-        ]
+        }
+        wearers = [Wearer(name, self._lateness_s[name], bundles) for name in streams]
         self._streams = streams
         self._pipeline = Pipeline(wearers, engines)
         self._engines = engines
         self._engine_statuses: list[EngineStatus] = []
         self._publisher = publisher
-        self._topics = {wearer.name: WearerTopics(wearer, publisher) for wearer in wearers}
+        self._topics = {
+            wearer.name: WearerTopics(wearer, streams[wearer.name], publisher) for wearer in wearers
+        }
 
     def turn(self, now: float) -> float:
         """Decide and publish what is due. Returns the time for the next turn."""
@@ -47,6 +50,7 @@ class Station:
             # Decoding a second of packets at once costs little more than decoding one.
             if now >= wearer.due:
                 for stream in self._streams[wearer.name]:
+                    self._lateness_s[wearer.name] |= stream.lateness_s()
                     for sensor, samples in stream.drain():
                         wearer.push(sensor, samples)
         for event in self._pipeline.advance(now):
@@ -60,19 +64,13 @@ class Station:
 
     async def serve(self, sources: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Run beside the sources of notifications until one ends, or until SIGTERM or SIGINT."""
-        signalled, stop = asyncio.Event(), threading.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+        stop = threading.Event()
         turning = asyncio.create_task(asyncio.to_thread(self._turn_until, stop))
-        tasks = [asyncio.create_task(work) for work in (signalled.wait(), *sources)]
         try:
-            done, _ = await asyncio.wait([turning, *tasks], return_when=asyncio.FIRST_COMPLETED)
+            await run_until_one_ends([asyncio.wait([turning]), *sources])
         finally:
             stop.set()
-            await _cancel(tasks)
             await turning
-        for task in done:
-            task.result()
 
     def _report_engines(self) -> None:
         if (statuses := [engine.status for engine in self._engines]) != self._engine_statuses:
@@ -89,12 +87,3 @@ class Station:
             finally:
                 for topics in self._topics.values():
                     topics.sign_off()
-
-
-async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
-    """Cancel until it takes: before Python 3.12, `wait_for` can swallow a cancellation."""
-    pending = set(tasks)
-    while pending:
-        for task in pending:
-            task.cancel()
-        _, pending = await asyncio.wait(pending, timeout=_LONGEST_GOODBYE_S)

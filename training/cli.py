@@ -200,8 +200,9 @@ def retrain(
     from training import shipped
 
     sources = shipped.open_pool(data, licensed_only=licensed_only)
-    held_out = shipped.people_among(sources, shipped.TEST_PEOPLE)
-    shipped.retrain(sources, held_out, out, run, epochs=epochs)
+    for model in shipped.MODELS:
+        corpus = shipped.corpus_for(model, sources)
+        shipped.make_bundle(model, corpus, shipped.held_out_people(sources), out, run, epochs)
 
 
 @app.command()

@@ -24,9 +24,9 @@ def parse_options(pairs: Iterable[str], types: Mapping[str, Any], owner: str) ->
     return options
 
 
-def keyword_options(spec: str, maker: Callable[..., object]) -> dict[str, Any]:
+def keyword_options(spec: str, maker: Callable[..., object], **more_types: Any) -> dict[str, Any]:
     """The options in `name:key=value,...`, checked against the maker's keyword-only arguments."""
     name, _, pairs = spec.partition(":")
     parameters = inspect.signature(maker).parameters.values()
     types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
-    return parse_options(filter(None, pairs.split(",")), types, name)
+    return parse_options(filter(None, pairs.split(",")), types | more_types, name)

@@ -34,10 +34,10 @@ class Recipe(Variation):
         return Recipe.model_validate(self.model_dump() | changes)
 
 
-_POOLED = Recipe(batch=128, learning_rate=5e-3, balance=0.7)
+_POOLED = Recipe(batch=128, learning_rate=5e-3)
 MODERN = {
     "native": Recipe(tilt_degrees=5, slowdown=0.1, vigour=0.1),
-    "everyday": _POOLED.changed(tilt_degrees=6, slowdown=0.3, vigour=0.25),
+    "everyday": _POOLED.changed(tilt_degrees=4, slowdown=0.2, vigour=0.15, balance=1),
     "falls": _POOLED.changed(
         slowdown=0.15, vigour=0.12, balance=0.5, label_smoothing=0.005, validation=0
     ),

@@ -28,11 +28,11 @@ TEST_PEOPLE = {
     "pamap2": (),
     "mhealth": (),
 }
-# Folder, task, network and epochs.
-MODELS: tuple[tuple[str, Kind, str, int], ...] = (
-    ("activity", "everyday", "compact", 14),
-    ("falls", "falls", "impact", 20),
-)
+# By bundle: task, network and epochs.
+MODELS: dict[str, tuple[Kind, str, int]] = {
+    "activity": ("everyday", "compact", 10),
+    "falls": ("falls", "impact", 20),
+}
 
 
 def open_pool(data: Path, *, licensed_only: bool = False) -> list[Source]:
@@ -44,23 +44,19 @@ def open_pool(data: Path, *, licensed_only: bool = False) -> list[Source]:
     return [open_source(f"{name}={data / name}") for name in found]
 
 
-def people_among(sources: Sequence[Source], numbers: dict[str, tuple[int, ...]]) -> list[str]:
-    named = {f"{dataset}/{number}" for dataset, own in numbers.items() for number in own}
+def held_out_people(sources: Sequence[Source]) -> list[str]:
+    named = {f"{dataset}/{number}" for dataset, own in TEST_PEOPLE.items() for number in own}
     return [person for source in sources for person in source.people if person in named]
 
 
-def retrain(
-    sources: Sequence[Source],
-    held_out: Collection[str],
-    out: Path,
-    run: Path,
-    *,
-    only: str | None = None,
-    epochs: int | None = None,
+def corpus_for(model: str, sources: Sequence[Source]) -> Corpus:
+    return Corpus(sources, define_task(sources, TaskChoice(MODELS[model][0])))
+
+
+def make_bundle(
+    model: str, corpus: Corpus, held_out: Collection[str], out: Path, run: Path, epochs: int | None
 ) -> None:
-    for name, kind, network, usual_epochs in MODELS:
-        if only in (None, name):
-            corpus = Corpus(sources, define_task(sources, TaskChoice(kind)))
-            experiment = Experiment(network, corpus, changes=[f"epochs={epochs or usual_epochs}"])
-            log.info("%s: %s", name, fit_for_export(experiment, held_out, run / name))
-            export_bundle(*load_fitted(run / name), out / name)
+    _, network, usual_epochs = MODELS[model]
+    experiment = Experiment(network, corpus, changes=[f"epochs={epochs or usual_epochs}"])
+    log.info("%s: %s", model, fit_for_export(experiment, held_out, run / model))
+    export_bundle(*load_fitted(run / model), out / model)

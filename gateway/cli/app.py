@@ -7,9 +7,10 @@ from gateway.cli.demo import demo
 from gateway.cli.entry import command_group, run_command
 from gateway.cli.replay import replay
 from gateway.cli.run import run
+from gateway.cli.sensors import decode, record
 
-app = command_group("Activities from body-worn BLE motion sensors, published over MQTT.")
-for command in (demo, run, replay):
+app = command_group("Activities and falls from body-worn BLE motion sensors, published over MQTT.")
+for command in (demo, run, replay, record, decode):
     app.command()(command)
 app.add_typer(engine.app, name="engine")
 

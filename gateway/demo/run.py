@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from pathlib import Path
 
 from paho.mqtt.client import MQTTMessage
@@ -20,9 +19,11 @@ from gateway.mqtt.client import make_client, start_client
 from gateway.mqtt.publisher import Publisher
 from gateway.mqtt.topics import wearer_topic
 from gateway.recognition.models import Bundles
-from gateway.sensors.drivers.movesense import DATA_UUID, Movesense
+from gateway.sensors.drivers.movesense import Movesense
 from gateway.sensors.stream import SensorStream
+from gateway.simulation.bench_top import converse
 from gateway.simulation.body import simulated_day
+from gateway.simulation.device import Signal
 from gateway.simulation.link import LossyLink, play
 from gateway.simulation.movesense import SimulatedMovesense
 from gateway.station import Station
@@ -70,12 +71,12 @@ def _streams(recording: Recording) -> list[SensorStream]:
 
 
 async def _play(recording: Recording, stream: SensorStream, origin: float, *, repeat: bool) -> None:
-    device = SimulatedMovesense(recording, stream.position, repeat)
-    receive = partial(stream.receive, DATA_UUID)
-    for write in stream.driver.start():
-        receive(device.command(write.data))
+    device = SimulatedMovesense(Signal.of(recording, stream.position, repeat=repeat))
+    converse(stream.driver.start(), device, stream.receive)
     link = LossyLink(seed=sum(stream.position.encode()))
-    await play(link.deliver(device.notifications()), origin, receive)
+    await play(
+        link.deliver(device.notifications()), origin, lambda message: stream.receive(*message)
+    )
     await asyncio.Future()  # One sensor falling silent does not end the demo.
 
 

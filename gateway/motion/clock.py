@@ -1,17 +1,16 @@
 """Maps a sensor's own clock onto the gateway's."""
 
 from collections import deque
+from statistics import median
 
 import numpy as np
 
 from engines.layout import Float64
 
-_BUCKET_S = 4.0
-_MEMORY_BUCKETS = 75
 _LARGEST_DRIFT = 200e-6
-# Over a shorter span, jitter says more about the slope than drift does.
-_SHORTEST_SPAN_FOR_DRIFT_S = 12.0
-_RESTART_STEP_S = 1.0
+_LARGEST_RATE_ERROR = 0.03
+# Packets that are all this late for this long show a clock that has slipped, not a slow link.
+_SLIP_S, _SLIP_LASTS_S = 0.25, 3.0
 
 Point = tuple[float, float]
 
@@ -23,9 +22,11 @@ class ClockFit:
     quickest of each few seconds is kept.
     """
 
+    _bucket_s = 4.0
+
     def __init__(self) -> None:
-        self._quickest: deque[Point] = deque(maxlen=_MEMORY_BUCKETS)
-        self._latest = -np.inf
+        self._quickest: deque[Point] = deque(maxlen=75)
+        self._last_on_time = -np.inf
         self._anchor: Point = (0.0, 0.0)
         self.drift = 0.0
 
@@ -35,15 +36,22 @@ class ClockFit:
         for time, offset in zip(
             sensor_times.tolist(), (arrivals - sensor_times).tolist(), strict=True
         ):
-            if time < self._latest - _RESTART_STEP_S:
+            late_s = offset - self._offset_at(time)
+            if late_s < _SLIP_S or not self._quickest:
+                self._last_on_time = time + offset
+            elif time + offset - self._last_on_time > _SLIP_LASTS_S:
                 self._quickest.clear()
-            self._latest = time
-            if not self._quickest or time // _BUCKET_S != self._quickest[-1][0] // _BUCKET_S:
+                self._anchor, self._last_on_time = (time, offset), time + offset
+            if (
+                not self._quickest
+                or time // self._bucket_s != self._quickest[-1][0] // self._bucket_s
+            ):
                 self._quickest.append((time, offset))
-                refit = True
+                self._fit()
+                refit = False
             elif offset < self._quickest[-1][1]:
                 self._quickest[-1] = (time, offset)
-                refit = refit or offset < self._offset_at(time)
+                refit = refit or late_s < 0
         if refit:
             self._fit()
 
@@ -58,16 +66,46 @@ class ClockFit:
         hull = _lower_hull(self._quickest)
         start, end = hull[0][0], hull[-1][0]
         self.drift = 0.0
-        if end - start >= _SHORTEST_SPAN_FOR_DRIFT_S:
+        # Over a shorter span, jitter says more about the slope than drift does.
+        if end - start >= 3 * self._bucket_s:
             # Of all lines under the points, the hull's edge across the middle lies closest to them.
             after = next(i for i, point in enumerate(hull) if point[0] > (start + end) / 2)
             slope = _slope(hull[after - 1], hull[after])
             self.drift = max(-_LARGEST_DRIFT, min(_LARGEST_DRIFT, slope))
-        self._anchor = min(hull, key=lambda point: point[1] - self.drift * point[0])
+        self._rest_on(hull)
+
+    def _rest_on(self, points: list[Point]) -> None:
+        self._anchor = min(points, key=lambda point: point[1] - self.drift * point[0])
+
+
+class CountedClockFit(ClockFit):
+    """For a sensor with no clock, whose time is the count of the samples that came.
+
+    Each lost packet moves the offset for good. So the line's slope is the typical one, and its
+    height comes from the last moments alone.
+    """
+
+    _bucket_s = 0.4
+    _placed_until = -np.inf
+
+    def to_gateway(self, sensor_times: Float64) -> Float64:
+        times = super().to_gateway(sensor_times)
+        if times[0] <= self._placed_until < times[-1]:  # The line came down: close up, lose none.
+            times = np.linspace(self._placed_until, times[-1], len(times) + 1)[1:]
+        self._placed_until = float(times[-1])
+        return times
+
+    def _fit(self) -> None:
+        points = list(self._quickest)
+        apart = min(12, len(points) // 2)
+        if apart >= 3:
+            slope = median(map(_slope, points[:-apart], points[apart:]))
+            self.drift = max(-_LARGEST_RATE_ERROR, min(_LARGEST_RATE_ERROR, slope))
+        self._rest_on(points[-3:])
 
 
 def _slope(left: Point, right: Point) -> float:
-    return (right[1] - left[1]) / (right[0] - left[0])
+    return (right[1] - left[1]) / (right[0] - left[0] or 1.0)
 
 
 def _lower_hull(points: deque[Point]) -> list[Point]:

@@ -22,7 +22,7 @@ class Impact(NamedTuple):
 
     time: float
     window: Window
-    # How many positions were heard for much of the window; at least one.
+    # How many positions were heard for much of the time that any was.
     positions: int
     # Whether it was hard, and much harder than the movement before it.
     is_hard: bool
@@ -68,11 +68,12 @@ class ImpactFinder:
         end_time = search.time - (len(strength) - end) / rate_hz
         window = Window(end_time, search.motion[:, :, around], search.valid[:, around])
         heard = search.valid[self._rows, at:end].max(axis=0) > 0
+        amounts = window.valid[self._rows].sum(axis=1)
         hard = by_sensor[:, at].max() >= _HARD_IMPACT
         return Impact(
             search.time - (len(strength) - at) / rate_hz,
             window,
-            max(1, sum(window.covered()[row] for row in self._rows)),
+            int((amounts >= amounts.max() / 2).sum()),
             bool(hard and strength[at] >= _STANDS_OUT_BY * strength[:before].max()),
             None if heard[-1] else int(heard.sum()) / rate_hz,
         )

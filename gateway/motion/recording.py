@@ -48,7 +48,9 @@ def read_recording(path: Path, positions: Collection[str] | None = POSITIONS) ->
         raise KinegateError(f"{path}: no row holds a whole reading.")
     rows_by_position = _rows_by_position(table, used, positions)
     for position, rows in rows_by_position.items():
-        _check_times(table, position, times, rows)
+        # A gyroscope's rows may lag its accelerometer's by seconds.
+        for has_reading in sound.values():
+            _check_times(table, position, times, rows[has_reading[rows]])
     if (wrong := used & (np.abs(times) > _LATEST_TIME_S)).any():
         raise table.error(int(wrong.argmax()), "the time is too large to be in seconds.")
     origin = float(times[used].min())

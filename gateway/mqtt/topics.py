@@ -3,7 +3,7 @@
 from typing import Literal
 
 
-def wearer_topic(wearer: str, leaf: Literal["event", "activity", "status", "#"]) -> str:
+def wearer_topic(wearer: str, leaf: Literal["event", "activity", "status", "sensors", "#"]) -> str:
     return f"kinegate/wearer/{wearer}/{leaf}"
 
 

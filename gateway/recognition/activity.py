@@ -41,7 +41,11 @@ class ActivityWatch:
         chances = dict(zip(self._manifest.labels, probabilities, strict=True))
         if self.mounting and _shows_vertical(chances, knows_vertical):
             self.mounting.learn(raw)
-        verdict = self.steady.update(self._posture.weigh(chances), knows_vertical=knows_vertical)
+        verdict = self.steady.update(
+            self._posture.weigh(chances),
+            knows_vertical=knows_vertical,
+            wrist_alone=all(s.position == "wrist" for s in self.heard),
+        )
         return self._events(verdict, raw.time)
 
     def _events(self, verdict: Verdict | None, time: float) -> list[Event]:

@@ -7,6 +7,8 @@ from gateway.recognition.labels import POSTURES, SITTING, STANDING, STEPPING, UN
 
 _NEW_WINDOW_SHARE = 0.5
 _ENTER_BELIEF = 0.55
+# A forearm rests much the same in bed, in a chair and on a counter.
+_ENTER_POSTURE_BY_WRIST = 0.75
 _STAY_BELIEF = 0.3
 # A change of activity passes through doubt. Only doubt that lasts is worth reporting.
 _DOUBTFUL_WINDOWS = 4
@@ -33,7 +35,9 @@ class SteadyActivity:
         self._doubts = 0
         self._challenges = 0
 
-    def update(self, chances: Mapping[str, float], *, knows_vertical: bool) -> Verdict | None:
+    def update(
+        self, chances: Mapping[str, float], *, knows_vertical: bool, wrist_alone: bool = False
+    ) -> Verdict | None:
         self._belief = belief = {
             label: _NEW_WINDOW_SHARE * new + (1 - _NEW_WINDOW_SHARE) * self._belief.get(label, new)
             for label, new in chances.items()
@@ -41,7 +45,8 @@ class SteadyActivity:
         best = max(belief, key=belief.__getitem__)
         blind = best in POSTURES and not knows_vertical
         alike = next((group for group in _LOOKALIKES if self.activity in group), {self.activity})
-        clear = belief[best] >= _ENTER_BELIEF and not blind
+        needed = _ENTER_POSTURE_BY_WRIST if wrist_alone and best in POSTURES else _ENTER_BELIEF
+        clear = belief[best] >= needed and not blind
         challenged = clear and best != self.activity and best in alike
         self._challenges = self._challenges + 1 if challenged else 0
         proven = self._challenges >= _WINDOWS_TO_CONFIRM or belief[best] >= _BELIEF_BEYOND_DOUBT

@@ -3,28 +3,39 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
-from bleak import BleakClient
-
 from gateway.reminder import Reminder
-from gateway.sensors.drivers.driver import Write
-from gateway.sensors.radio import CALL_TIMEOUT_S, Radio, explain
+from gateway.sensors.adapter import explain
+from gateway.sensors.drivers.driver import RefusalError
+from gateway.sensors.radio import Radio
+from gateway.sensors.session import Session
 from gateway.sensors.stream import SensorStream
 
 log = logging.getLogger(__name__)
 
-_RETRY_S = 0.5
+RETRY_S = 0.3
+_BATTERY_EVERY_S = 300.0
+_FAREWELL_S = 1.5
 
 
 class Link:
-    def __init__(self, name: str, address: str, stream: SensorStream, radio: Radio) -> None:
+    def __init__(
+        self,
+        name: str,
+        address: str,
+        stream: SensorStream,
+        radio: Radio,
+        *,
+        acquire_notify: bool = False,
+    ) -> None:
         self._name = f"{name} ({address})"
         self._address = address
         self._stream = stream
         self._radio = radio
+        self._acquire_notify = acquire_notify
         self._trouble = Reminder(log)
+        stream.state = "searching"
 
     async def run(self) -> None:
         """Connect, stream and reconnect until cancelled."""
@@ -32,49 +43,46 @@ class Link:
         while True:
             try:
                 cause = await self._connection()
+            except RefusalError as refusal:
+                cause = f"refuses to stream ({refusal})"
             except Exception as error:  # No failure of one link may end the daemon.
                 cause = explain(error)
+            self._stream.state = "searching"
             self._trouble.warn(f"{self._name}: {cause}; reconnecting")
-            await asyncio.sleep(_RETRY_S)
+            await asyncio.sleep(RETRY_S)
 
     async def _connection(self) -> str:
         """Stream for the life of one connection, and say what ended it."""
-        driver, dropped = self._stream.driver, asyncio.Event()
-        client = await self._radio.connect(self._address, dropped.set)
-        try:
-            for uuid in driver.notify_uuids:
-                subscribing = client.start_notify(uuid, self._receiver(uuid))
-                await asyncio.wait_for(subscribing, CALL_TIMEOUT_S)
-            await _send(client, driver.start())
-            log.info("%s: connected", self._name)
-            return await self._watch(dropped)
-        finally:
-            if not dropped.is_set():
-                await _attempt(_send(client, driver.stop()))
-            # Also after a drop: only this closes the client's D-Bus socket.
-            await _attempt(client.disconnect())
+        stream, dropped = self._stream, asyncio.Event()
+        sighting = await self._radio.find(self._address)
+        stream.state, stream.signal_dbm = "connecting", sighting.signal_dbm
+        async with self._radio.connection(sighting, dropped.set) as client:
+            session = Session(client, stream.receive, acquire_notify=self._acquire_notify)
+            try:
+                await session.converse(stream.driver.start())
+                stream.state = "streaming"
+                log.info("%s: connected", self._name)
+                return await self._watch(session, dropped)
+            finally:
+                stream.state = "searching"
+                if not dropped.is_set():
+                    with suppress(Exception):
+                        await asyncio.wait_for(session.converse(stream.driver.stop()), _FAREWELL_S)
 
-    def _receiver(self, uuid: str) -> Callable[[object, bytearray], None]:
-        receive = self._stream.receive
-        return lambda _, data: receive(uuid, data)
-
-    async def _watch(self, dropped: asyncio.Event) -> str:
+    async def _watch(self, session: Session, dropped: asyncio.Event) -> str:
         """Watches the data, because a link can die with `is_connected` still true."""
-        driver, started = self._stream.driver, time.monotonic()
+        stream, driver = self._stream, self._stream.driver
+        started = battery_due = time.monotonic()
         while True:
-            deadline = max(started, self._stream.last_heard) + driver.longest_silence_s
-            if (left := deadline - time.monotonic()) <= 0:
-                return f"refuses to stream ({driver.refusal})" if driver.refusal else "went silent"
+            if time.monotonic() >= battery_due:
+                battery_due += _BATTERY_EVERY_S
+                with suppress(Exception):  # Some firmware refuses. The samples matter more.
+                    await session.converse(driver.ask_battery())
+            left_s = max(started, stream.last_heard) + driver.longest_silence_s - time.monotonic()
+            useless_s = stream.last_drained - max(started, stream.last_sampled)
+            if left_s <= 0 or useless_s > driver.longest_silence_s:
+                cause = "went silent" if left_s <= 0 else "sends no acceleration"
+                return f"{cause} ({driver.trouble})" if driver.trouble else cause
             with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(dropped.wait(), left)
+                await asyncio.wait_for(dropped.wait(), left_s)
                 return "link lost"
-
-
-async def _send(client: BleakClient, writes: Iterable[Write]) -> None:
-    for uuid, data in writes:
-        await asyncio.wait_for(client.write_gatt_char(uuid, data, response=True), CALL_TIMEOUT_S)
-
-
-async def _attempt(farewell: Awaitable[None]) -> None:
-    with suppress(Exception):
-        await asyncio.wait_for(farewell, CALL_TIMEOUT_S)

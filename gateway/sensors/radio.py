@@ -1,93 +1,97 @@
-"""The Bluetooth adapter: one scanner for all links, and one connect at a time."""
+"""Finds a sensor on any of the adapters, and connects through the least busy one that hears it."""
 
 import asyncio
-import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 
-from bleak import BleakAdapter, BleakClient, BleakScanner
+from bleak import BleakClient
 from bleak.backends.device import BLEDevice
 from bleak.backends.scanner import AdvertisementData
-from bleak.exc import BleakBluetoothNotAvailableError
-from bleak_retry_connector import close_stale_connections_by_address, establish_connection
+from bleak_retry_connector import close_stale_connections_by_address
 
 from engines.errors import KinegateError
-from gateway.reminder import Reminder
+from gateway.sensors.adapter import CALL_TIMEOUT_S, CONNECT_TIMEOUT_S, Adapter, explain
 
-log = logging.getLogger(__name__)
-
-# BlueZ can leave a call unanswered for ever.
-CALL_TIMEOUT_S = 5.0
-_CONNECT_TIMEOUT_S = 25.0
-# A scan dies unreported with bluetoothd, so it is started afresh this often.
-_SCAN_ROUND_S = 10.0
-_SCAN_RETRY_S = 1.0
+_OTHER_ADAPTERS_HEAR_WITHIN_S = 0.5
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, BleakBluetoothNotAvailableError):
-        return str(error.args[0]).rstrip(".")
-    return "no answer" if isinstance(error, asyncio.TimeoutError) else str(error) or repr(error)
-
-
-async def require_adapter() -> None:
-    try:
-        await asyncio.wait_for(BleakAdapter.get(), CALL_TIMEOUT_S)
-    except Exception as error:  # From bleak, D-Bus or the bus socket.
-        raise KinegateError(
-            f"no usable Bluetooth adapter ({explain(error)}). Check that one is plugged in, that "
-            "bluetooth.service is running, and that `bluetoothctl power on` works for this user."
-        ) from error
+class Sighting(NamedTuple):
+    adapter: Adapter
+    device: BLEDevice
+    signal_dbm: int
 
 
 class Radio:
-    """`scan` must be running for `connect` to find anything."""
+    """`scan` must be running for `find` to find anything."""
 
-    def __init__(self) -> None:
-        self._sought: dict[str, asyncio.Future[BLEDevice]] = {}
-        self._seeking = asyncio.Event()
-        self._all_found = asyncio.Event()
-        self._connecting = asyncio.Lock()
+    def __init__(self, adapters: Sequence[str] = ()) -> None:
+        self._adapters = [Adapter(name) for name in adapters] or [Adapter(None)]
+        self._sought: dict[str, tuple[asyncio.Event, dict[Adapter, Sighting]]] = {}
+        self._seeking, self._all_found = asyncio.Event(), asyncio.Event()
+        self._failed_to_connect: set[str] = set()
+
+    async def require_adapter(self) -> None:
+        """One is enough to start with. The others are taken up when they appear."""
+        checks = await asyncio.gather(*(a.check() for a in self._adapters), return_exceptions=True)
+        errors = [error for error in checks if isinstance(error, Exception)]
+        if len(errors) == len(checks):
+            raise KinegateError(
+                f"no usable Bluetooth adapter ({explain(errors[0])}). Check that one is "
+                "plugged in, that bluetooth.service runs, and that `bluetoothctl power on` works "
+                "for this user."
+            )
 
     async def scan(self) -> None:
-        """Scan whenever a sensor is missing, and only then: scanning takes air time from links."""
-        trouble = Reminder(log)
-        while await self._seeking.wait():
-            try:
-                await asyncio.wait_for(self._scan_round(), _SCAN_ROUND_S + 2 * CALL_TIMEOUT_S)
-            except Exception as error:
-                trouble.warn(f"cannot scan for sensors ({explain(error)}); trying again")
-                await asyncio.sleep(_SCAN_RETRY_S)
+        scans = (
+            a.scan(self._seeking, self._all_found, partial(self._heard, a)) for a in self._adapters
+        )
+        await asyncio.gather(*scans)
 
-    async def connect(self, address: str, on_drop: Callable[[], None]) -> BleakClient:
-        """Wait, for as long as it takes, until the sensor advertises. Then connect."""
-        # A link that outlived its owner keeps the sensor from advertising.
-        await asyncio.wait_for(close_stale_connections_by_address(address), CALL_TIMEOUT_S)
-        device = await self._find(address)
-        async with self._connecting:
-            connecting = establish_connection(
-                BleakClient, device, address, lambda _: on_drop(), max_attempts=1
-            )
-            return await asyncio.wait_for(connecting, _CONNECT_TIMEOUT_S)
-
-    async def _find(self, address: str) -> BLEDevice:
-        self._sought[address] = asyncio.get_running_loop().create_future()
+    async def find(self, address: str) -> Sighting:
+        """Wait, for as long as it takes, until the sensor advertises."""
+        seen, sightings = self._sought[address] = asyncio.Event(), {}
         self._all_found.clear()
         self._seeking.set()
         try:
-            return await self._sought[address]
+            while not seen.is_set():
+                # A link that outlived its owner keeps the sensor from advertising.
+                with suppress(Exception):
+                    await asyncio.wait_for(
+                        close_stale_connections_by_address(address), CALL_TIMEOUT_S
+                    )
+                with suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(seen.wait(), CONNECT_TIMEOUT_S)
+            if len(sightings) < len(self._adapters):
+                await asyncio.sleep(_OTHER_ADAPTERS_HEAR_WITHIN_S)
+            return min(sightings.values(), key=lambda s: (s.adapter.links, -s.signal_dbm))
         finally:
             del self._sought[address]
             if not self._sought:
                 self._seeking.clear()
                 self._all_found.set()
 
-    async def _scan_round(self) -> None:
-        async with BleakScanner(self._on_advertisement):
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._all_found.wait(), _SCAN_ROUND_S)
+    @asynccontextmanager
+    async def connection(
+        self, seen: Sighting, on_drop: Callable[[], None]
+    ) -> AsyncIterator[BleakClient]:
+        address, client = seen.device.address, BleakClient(seen.device, lambda _: on_drop())
+        trusted = address not in self._failed_to_connect
+        self._failed_to_connect.add(address)
+        seen.adapter.links += 1
+        try:
+            await seen.adapter.in_turn(client.connect, trusted=trusted)
+            self._failed_to_connect.discard(address)
+            yield client
+        finally:
+            seen.adapter.links -= 1
+            # Also after a drop: only this closes the client's D-Bus socket.
+            with suppress(Exception):
+                await asyncio.wait_for(client.disconnect(), CALL_TIMEOUT_S)
 
-    def _on_advertisement(self, device: BLEDevice, _: AdvertisementData) -> None:
-        found = self._sought.get(device.address)
-        if found and not found.done():
-            found.set_result(device)
+    def _heard(self, adapter: Adapter, device: BLEDevice, advertisement: AdvertisementData) -> None:
+        if device.address in self._sought:
+            seen, sightings = self._sought[device.address]
+            sightings[adapter] = Sighting(adapter, device, advertisement.rssi)
+            seen.set()

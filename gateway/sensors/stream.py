@@ -2,37 +2,76 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Literal
 
-from engines.layout import Sensor, sensors_at
-from gateway.motion.clock import ClockFit
+from engines.layout import Float32, Float64, Kind, Sensor, sensors_at
+from gateway.motion.clock import ClockFit, CountedClockFit
 from gateway.motion.samples import Samples
-from gateway.sensors.drivers.driver import Driver, Notification
+from gateway.sensors.drivers.driver import Burst, Driver, Notification, Payload
+from gateway.sensors.health import Delivery
 
-# Minutes of data. Only a pipeline that has stopped turning lets it fill.
+# A minute or more of data. Only a pipeline that has stopped turning lets it fill.
 _LONGEST_QUEUE = 4096
+
+LinkState = Literal["searching", "connecting", "streaming"]
+# Times on the gateway's clock, and the readings taken at them.
+Block = tuple[Float64, Mapping[Kind, Float32]]
 
 
 class SensorStream:
-    """`receive` belongs to the link's thread and `drain` to the pipeline's."""
+    """The link's thread receives and sets `state`. The pipeline's thread drains."""
 
     def __init__(self, position: str, driver: Driver) -> None:
         self.position = position
         self.driver = driver
         self.sensors = sensors_at([position], driver.kinds)
-        self.clock = ClockFit()
-        self.last_heard = -float("inf")
+        self._new_clock = ClockFit if driver.has_clock else CountedClockFit
+        self.clock = self._new_clock()
+        self.delivery = Delivery()
+        self.state: LinkState = "streaming"
+        self.signal_dbm: int | None = None
+        self.last_heard = self.last_drained = self.last_sampled = -float("inf")
         self._queue: deque[Notification] = deque(maxlen=_LONGEST_QUEUE)
 
-    def receive(self, uuid: str, data: bytes | bytearray, arrival: float | None = None) -> None:
+    def receive(self, uuid: str, data: Payload, arrival: float | None = None) -> None:
         self.last_heard = time.monotonic() if arrival is None else arrival
         self._queue.append((self.last_heard, uuid, data))
 
+    def lateness_s(self) -> dict[Sensor, float]:
+        """Nothing is waited for from a link that is down, or a gyroscope that is not there."""
+        driver, up = self.driver, self.state == "streaming"
+        return {
+            s: driver.lateness_s if up and s.kind in driver.kinds else 0.0 for s in self.sensors
+        }
+
+    def take(self) -> list[Notification]:
+        return [self._queue.popleft() for _ in range(len(self._queue))]
+
     def drain(self) -> Iterator[tuple[Sensor, Samples]]:
-        """The queued samples, on the gateway's clock."""
-        queue = self._queue
-        for burst in self.driver.decode([queue.popleft() for _ in range(len(queue))]):
-            self.clock.observe(burst.completed, burst.arrivals)
-            times = self.clock.to_gateway(burst.times)
-            for kind, values in burst.readings.items():
+        for times, readings in self.decode(self.take()):
+            for kind, values in readings.items():
                 yield Sensor(self.position, kind), Samples(times, values)
+
+    def decode(self, notifications: list[Notification]) -> Iterator[Block]:
+        # All that share a clock are observed before any is placed, so that they stay in order.
+        observed: list[Burst] = []
+        for burst in self.driver.decode(notifications):
+            if burst.restarted or not self.driver.has_clock:
+                yield from self._place(observed)
+                observed = []
+            if burst.restarted:
+                self.clock = self._new_clock()
+            self.clock.observe(burst.completed, burst.arrivals)
+            observed.append(burst)
+        yield from self._place(observed)
+        if notifications:
+            self.last_drained = notifications[-1][0]
+
+    def _place(self, bursts: list[Burst]) -> Iterator[Block]:
+        for burst in bursts:
+            times = self.clock.to_gateway(burst.times)
+            if "accelerometer" in burst.readings:
+                self.last_sampled = float(burst.arrivals[-1])
+                self.delivery.add(times, burst.period_s * (1 + self.clock.drift))
+            yield times, burst.readings

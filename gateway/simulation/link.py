@@ -6,8 +6,9 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
-TimedData = tuple[float, bytes]
+T = TypeVar("T")
 
 _HOST_DELAY_S = 0.0005
 _STALL_S = (0.2, 1.0)
@@ -21,8 +22,10 @@ class LossyLink:
     retransmitted: float = 0.1
     seconds_between_stalls: float = 30.0
     seed: int = 0
+    lost: float = 0.0
+    duplicated: float = 0.0
 
-    def deliver(self, packets: Iterable[TimedData]) -> Iterator[TimedData]:
+    def deliver(self, packets: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:
         draw = random.Random(self.seed)
         event, arrival = draw.uniform(0, self.interval_s), -math.inf
         next_stall = draw.expovariate(1 / self.seconds_between_stalls)
@@ -35,10 +38,13 @@ class LossyLink:
             while draw.random() < self.retransmitted:
                 event += self.interval_s
             arrival = max(arrival, event + draw.expovariate(1 / _HOST_DELAY_S))
-            yield arrival, data
+            fate = draw.random()
+            yield from [(arrival, data)] * ((fate >= self.lost) + (fate > 1 - self.duplicated))
 
 
-async def play(packets: Iterable[TimedData], origin: float, send: Callable[[bytes], None]) -> None:
+async def play(
+    packets: Iterable[tuple[float, T]], origin: float, send: Callable[[T], None]
+) -> None:
     """Send each packet in real time, counted from `origin` on the monotonic clock."""
     for moment, data in packets:
         await asyncio.sleep(origin + moment - time.monotonic())

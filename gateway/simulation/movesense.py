@@ -1,79 +1,41 @@
-"""A Movesense that measures a recording."""
+"""A simulated Movesense."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from engines.layout import AXES, KINDS, Float32, Float64, Sensor
-from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
-from gateway.motion.samples import Recording, Samples, extent
-from gateway.sensors.drivers.movesense import (
-    STATUS_OK,
-    SUBSCRIBE,
-    UNSUBSCRIBE,
-    encode_data,
-    encode_reply,
-)
+from gateway.sensors.drivers import movesense as wire
+from gateway.simulation.device import BATTERY_SERVICE, Message, SimulatedSensor
 
 _STATUS_NOT_FOUND = 404
-_PACKETS_HZ = 13
 _RATES_HZ = {f"/Meas/IMU6/{rate}".encode(): rate for rate in (13, 26, 52, 104)}
+_SERVICE = {wire.COMMAND_UUID: ("write",), wire.DATA_UUID: ("notify",)}
 
 
 @dataclass
-class SimulatedMovesense:
-    """Answers commands, and once subscribed sends what the position felt. Gaps stay gaps."""
+class SimulatedMovesense(SimulatedSensor):
+    services = {wire.SERVICE_UUID: _SERVICE, **BATTERY_SERVICE}  # noqa: RUF012
 
-    recording: Recording
-    position: str
-    repeat: bool = False
-    uptime_s: float = 100.0
-    clock_error: float = 0.0
-    rate_error: float = 0.0
     # Reference and rate.
     subscription: tuple[int, int] | None = None
 
-    def command(self, data: bytes) -> bytes:
+    def write(self, uuid: str, data: bytes) -> list[Message]:
         opcode, reference, path = data[0], data[1], data[2:].rstrip(b"\0")
-        if opcode == SUBSCRIBE and path in _RATES_HZ:
+        status = wire.STATUS_OK
+        if opcode == wire.SUBSCRIBE and path in _RATES_HZ:
             self.subscription = reference, _RATES_HZ[path]
-        elif opcode == UNSUBSCRIBE:
+        elif opcode == wire.UNSUBSCRIBE:
             self.subscription = None
         else:
-            return encode_reply(reference, _STATUS_NOT_FOUND)
-        return encode_reply(reference, STATUS_OK)
+            status = _STATUS_NOT_FOUND
+        return [(wire.DATA_UUID, wire.encode_reply(reference, status))]
 
-    def notifications(self, start: float = 0.0) -> Iterator[tuple[float, bytes]]:
-        """Each with the time, in the recording, at which it is ready to be sent."""
-        duration = extent(self.recording)[1]
-        for packet in itertools.count():
-            if self.subscription is None:
-                return
+    def disconnect(self) -> None:
+        self.subscription = None
+
+    def notifications(self, start: float = 0.0) -> Iterator[tuple[float, Message]]:
+        if self.subscription:
             reference, rate_hz = self.subscription
-            count = rate_hz // _PACKETS_HZ
-            times = start + (packet * count + np.arange(count)) / rate_hz / (1 + self.rate_error)
-            if times[-1] > duration and not self.repeat:
-                return
-            acceleration, rate = (
-                _read(self.recording.get(Sensor(self.position, kind)), times % duration)
-                for kind in KINDS
-            )
-            if acceleration is not None:
-                clock_ms = int(1000 * (self.uptime_s + times[0] * (1 + self.clock_error)))
-                rate = np.zeros_like(acceleration) if rate is None else rate
-                for data in encode_data(reference, clock_ms, acceleration, rate):
-                    yield float(times[-1]), data
-
-
-def _read(samples: Samples | None, times: Float64) -> Float32 | None:
-    if samples is None:
-        return None
-    after = samples.times.searchsorted(times).clip(1, len(samples.times) - 1)
-    earlier, later = samples.times[after - 1], samples.times[after]
-    if ((times < earlier) | (times > later) | (later - earlier > LONGEST_BRIDGED_GAP_S)).any():
-        return None
-    near = slice(after.min() - 1, after.max() + 1)
-    axes = [np.interp(times, samples.times[near], samples.values[near, i]) for i in range(AXES)]
-    return np.array(axes, np.float32).T
+            for times, readings in self._batches(start, rate_hz, rate_hz // wire.PACKETS_HZ):
+                clock_ms = self._clock(times[0], 1e3)
+                for data in wire.encode_data(reference, clock_ms, readings[:, :3], readings[:, 3:]):
+                    yield float(times[-1]), (wire.DATA_UUID, data)

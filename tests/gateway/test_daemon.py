@@ -2,6 +2,7 @@
 
 import signal
 import time
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import pytest
@@ -71,6 +72,34 @@ def test_a_fall_reaches_a_subscriber_though_every_link_dies_after_it(
     assert [e["event_type"] for e in wait_until(lambda: alarms("cut-off"))] == [
         "impact_then_silence"
     ]
+
+
+def test_three_makes_on_one_wearer_with_the_health_of_each(
+    day, broker, subscribe, bluez, daemon, tmp_path
+):
+    peripherals = worn(day, makes=("witmotion", "h10", "dot"))
+    peripherals[2].link = replace(peripherals[2].link, lost=0.1)
+    bluez(peripherals)
+    subscriber = subscribe()
+    daemon(config_text(broker.port, {"a": peripherals}))
+
+    wait_until(lambda: subscriber.latest("wearer/a/activity") == "walking")
+    assert "in use by another kinegate" in refusal(
+        run("run", "--config", tmp_path / "kinegate.toml")
+    )
+    wait_until(lambda: subscriber.latest("wearer/a/activity") == "standing", timeout=30)
+    seen = len(subscriber.objects("wearer/a/sensors"))
+    health = wait_until(lambda: subscriber.objects("wearer/a/sensors")[seen:], timeout=30)[-1]
+    assert last_status(subscriber, "a")["positions"] == ["wrist", "chest", "ankle"]
+    assert [s["rate_hz"] for s in health.values()] == pytest.approx([50, 50, 54.5], abs=2.5)
+    assert [s["loss"] for s in health.values()] == pytest.approx([0, 0, 0.1], abs=0.05)
+    for sensor in health.values():
+        assert (sensor["state"], sensor["signal_dbm"], sensor["battery_percent"]) == (
+            "streaming",
+            -60,
+            75,
+        )
+        assert -5 < seconds_from_now(sensor["last_heard"]) <= 0
 
 
 def test_wearers_are_told_apart_and_a_stop_leaves_nobody_looking_watched(
@@ -151,7 +180,7 @@ def test_without_bluetooth_there_is_one_clear_message(fault, day, tmp_path, requ
     if fault != "no bus":
         start = request.getfixturevalue("bluez")
     if fault in ("no adapter", "powered off"):
-        start([], adapter=fault != "no adapter", powered=False)
+        start([], adapters=["hci0"] * (fault != "no adapter"), powered=False)
     config = tmp_path / "kinegate.toml"
     config.write_text(config_text(free_port(), {"a": worn(day)}))
     assert "no usable Bluetooth adapter" in refusal(run("run", "--config", config))

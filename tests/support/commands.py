@@ -49,7 +49,7 @@ def config_text(port, wearers, extra=""):
     for name, peripherals in wearers.items():
         lines.append(f"[wearers.{name}]")
         lines += [
-            f'{p.sensor.position} = {{ driver = "movesense", address = "{p.address}" }}'
+            f'{p.position} = {{ driver = "{p.driver}", address = "{p.address}" }}'
             for p in peripherals
         ]
     return "\n".join(lines)

@@ -1,22 +1,24 @@
-"""As much of `org.bluez` as bleak needs, with simulated Movesense sensors in range."""
+"""As much of `org.bluez` as bleak needs, with simulated sensors in range."""
 
 import asyncio
+import os
+import socket
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from dbus_fast import Message, MessageType, Variant
 from dbus_fast.aio import MessageBus
 
-from gateway.sensors.drivers.movesense import COMMAND_UUID, DATA_UUID, SERVICE_UUID
+from gateway.simulation.device import SimulatedSensor
 from gateway.simulation.link import LossyLink, play
-from gateway.simulation.movesense import SimulatedMovesense
 
-ADAPTER_PATH = "/org/bluez/hci0"
 ADAPTER, DEVICE = "org.bluez.Adapter1", "org.bluez.Device1"
 SERVICE, CHARACTERISTIC = "org.bluez.GattService1", "org.bluez.GattCharacteristic1"
 MANAGER = "org.freedesktop.DBus.ObjectManager"
 SIGNATURES = {str: "s", bool: "b", int: "n", bytes: "ay", list: "as"}
+NO_REPLY_YET = True
 
 
 def variants(properties):
@@ -29,58 +31,77 @@ def variants(properties):
 @dataclass
 class Peripheral:
     address: str
-    sensor: SimulatedMovesense
+    sensor: SimulatedSensor
+    position: str = "chest"
+    driver: str = "movesense"
     link: LossyLink = field(default_factory=LossyLink)
     in_range: bool = True
-    connected: bool = False
-    notifying: bool = False
+    mtu: int = 512
+    needs_pairing: bool = False
+    # By method: what to do in place of its next calls. "hang", or an error's name and text.
+    faults: dict = field(default_factory=dict)
+
+    path: str | None = None
     connections: int = 0
     commands: list = field(default_factory=list)
+    characteristics: dict = field(default_factory=dict)
+    # By UUID: the socket of an acquired notification, or None for a started one.
+    notifying: dict = field(default_factory=dict)
     streaming: asyncio.Task | None = None
 
     @property
-    def path(self):
-        return f"{ADAPTER_PATH}/dev_{self.address.replace(':', '_')}"
+    def connected(self):
+        return self.path is not None
 
-    @property
-    def data_path(self):
-        return f"{self.path}/service0010/char0013"
+    def path_on(self, adapter):
+        return f"{adapter}/dev_{self.address.replace(':', '_')}"
 
     def gatt_objects(self):
-        service = f"{self.path}/service0010"
-        command = {"UUID": COMMAND_UUID, "Service": service, "Flags": ["write"], "MTU": 161}
-        data = command | {"UUID": DATA_UUID, "Flags": ["notify"]}
-        return {
-            service: {SERVICE: {"UUID": SERVICE_UUID, "Device": self.path, "Primary": True}},
-            f"{service}/char0011": {CHARACTERISTIC: command},
-            self.data_path: {CHARACTERISTIC: data},
-        }
+        objects = {}
+        for n, (service_uuid, characteristics) in enumerate(self.sensor.services.items(), start=1):
+            service = f"{self.path}/service00{n}0"
+            objects[service] = {
+                SERVICE: {"UUID": service_uuid, "Device": self.path, "Primary": True}
+            }
+            for m, (uuid, flags) in enumerate(characteristics.items(), start=1):
+                facts = {"UUID": uuid, "Service": service, "Flags": list(flags), "MTU": self.mtu}
+                acquirable = {"NotifyAcquired": False} if "notify" in flags else {}
+                self.characteristics[uuid] = path = f"{service}/char00{n}{m}"
+                objects[path] = {CHARACTERISTIC: facts | acquirable}
+        return objects
 
 
 class FakeBluez:
-    """Runs on a thread of its own. The recordings start when the first sensor is subscribed to."""
+    """Runs on a thread of its own. The recordings start with the first command to a sensor."""
 
-    def __init__(self, bus_address, peripherals, *, adapter=True, powered=True):
+    def __init__(self, bus_address, peripherals, *, adapters=("hci0",), powered=True, pace_s=0.03):
         self.peripherals = peripherals
-        self.scanning = False
+        self.scanning = set()
+        self.scan_faults = 0
         self.most_connects_at_once = 0
         self.origin = None
-        self._connecting = 0
-        self._objects = {}
-        if adapter:
-            properties = {"Address": "00:11:22:33:44:55", "Powered": powered, "Roles": ["central"]}
-            self._objects[ADAPTER_PATH] = {ADAPTER: properties}
+        self._bus_address, self._pace_s = bus_address, pace_s
+        self._adapter = {"Address": "00:11:22:33:44:55", "Powered": powered, "Roles": ["central"]}
+        self._adapters = adapters
+        self._connecting = set()
         self._tasks = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._wait_for(self._start(bus_address))
+        self.revive()
 
     def stop(self):
-        self._wait_for(self._stop())
+        self.kill()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def kill(self):
+        """As `kill -9 bluetoothd`: the links go, and no signal says so."""
+        self._wait_for(self._die())
+
+    def revive(self):
+        self._wait_for(self._start())
 
     def drop(self, peripheral):
         self._loop.call_soon_threadsafe(self._disconnect, peripheral)
@@ -88,6 +109,12 @@ class FakeBluez:
     def go_silent(self, peripheral):
         """Data stops, and nothing says so."""
         self._loop.call_soon_threadsafe(peripheral.streaming.cancel)
+
+    def unplug(self, name):
+        self._loop.call_soon_threadsafe(self._unplug, f"/org/bluez/{name}")
+
+    def plug_in(self, name):
+        self._loop.call_soon_threadsafe(self._add, f"/org/bluez/{name}", {ADAPTER: self._adapter})
 
     def _wait_for(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(10)
@@ -98,95 +125,157 @@ class FakeBluez:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _start(self, bus_address):
-        self._bus = await MessageBus(bus_address).connect()
+    async def _start(self):
+        self._objects = {}
+        self._bus = await MessageBus(self._bus_address, negotiate_unix_fd=True).connect()
         self._bus.add_message_handler(self._on_message)
         await self._bus.request_name("org.bluez")
+        for name in self._adapters:
+            self._add(f"/org/bluez/{name}", {ADAPTER: self._adapter})
         self._spawn(self._advertise())
 
-    async def _stop(self):
+    async def _die(self):
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.scanning.clear()
+        for peripheral in self.peripherals:
+            self._lose_link(peripheral)
         self._bus.disconnect()
         await self._bus.wait_for_disconnect()
 
     def _on_message(self, call):
         if call.message_type != MessageType.METHOD_CALL:
             return None
-        peripheral = next((p for p in self.peripherals if call.path.startswith(p.path)), None)
+        if call.member == "GetManagedObjects":
+            tree = {
+                path: {name: variants(properties) for name, properties in interfaces.items()}
+                for path, interfaces in self._objects.items()
+            }
+            return Message.new_method_return(call, "a{oa{sa{sv}}}", [tree])
+        if call.path not in self._objects:
+            return Message.new_error(call, "org.freedesktop.DBus.Error.UnknownObject", call.path)
+        if call.interface == ADAPTER:
+            return self._on_adapter_call(call)
+        peripheral = next(p for p in self.peripherals if p.path_on("") in call.path)
+        if faults := peripheral.faults.get(call.member):
+            fault = faults.pop(0)
+            if "le-connection-abort-by-local" in fault:  # The link did come up for a moment.
+                for connected in (True, False):
+                    self._change(call.path, DEVICE, Connected=connected)
+            return NO_REPLY_YET if fault == "hang" else Message.new_error(call, *fault)
+        if call.interface == CHARACTERISTIC:
+            return self._on_gatt_call(
+                call, peripheral, self._objects[call.path][CHARACTERISTIC]["UUID"]
+            )
         match call.member:
-            case "GetManagedObjects":
-                tree = {
-                    path: {name: variants(properties) for name, properties in interfaces.items()}
-                    for path, interfaces in self._objects.items()
-                }
-                return Message.new_method_return(call, "a{oa{sa{sv}}}", [tree])
-            case "StartDiscovery" if self.scanning:
-                return Message.new_error(call, "org.bluez.Error.InProgress", "Already scanning")
-            case "StartDiscovery" | "StopDiscovery":
-                self.scanning = call.member == "StartDiscovery"
             case "Connect":
                 self._spawn(self._connect(peripheral, call))
-                return True
+                return NO_REPLY_YET
             case "Disconnect":
                 self._disconnect(peripheral)
-            case "StartNotify" | "StopNotify":
-                peripheral.notifying = call.member == "StartNotify"
+            case "Pair":
+                peripheral.needs_pairing = False
+                self._change(call.path, DEVICE, Paired=True)
+        return Message.new_method_return(call)
+
+    def _on_adapter_call(self, call):
+        if call.member == "StartDiscovery":
+            if call.path in self.scanning or self.scan_faults:
+                self.scan_faults = max(0, self.scan_faults - 1)
+                return Message.new_error(
+                    call, "org.bluez.Error.InProgress", "Operation already in progress"
+                )
+            self.scanning.add(call.path)
+        elif call.member == "StopDiscovery":
+            if call.path not in self.scanning:
+                return Message.new_error(call, "org.bluez.Error.Failed", "No discovery started")
+            self.scanning.remove(call.path)
+        return Message.new_method_return(call)
+
+    def _on_gatt_call(self, call, peripheral, uuid):
+        match call.member:
+            case "WriteValue" if peripheral.needs_pairing:
+                return Message.new_error(call, "org.bluez.Error.NotPermitted", "Not paired")
             case "WriteValue":
-                self._command(peripheral, bytes(call.body[0]))
-            case "SetDiscoveryFilter":
-                pass
-            case _:
-                return None
+                self._command(peripheral, uuid, bytes(call.body[0]))
+            case "ReadValue":
+                return Message.new_method_return(call, "ay", [peripheral.sensor.read(uuid)])
+            case "StartNotify":
+                peripheral.notifying[uuid] = None
+            case "AcquireNotify":
+                peripheral.notifying[uuid], theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                descriptor = theirs.detach()
+                sent = self._bus.send(
+                    Message.new_method_return(call, "hq", [0, peripheral.mtu], [descriptor])
+                )
+                sent.add_done_callback(lambda _: os.close(descriptor))
+                return NO_REPLY_YET
         return Message.new_method_return(call)
 
     async def _advertise(self):
         while True:
-            for p in self.peripherals:
-                if self.scanning and p.in_range and not p.connected:
-                    if p.path not in self._objects:
-                        name = "Movesense 000000000001"
-                        identity = {"Address": p.address, "Alias": name, "Name": name, "UUIDs": []}
-                        state = {"Connected": False, "ServicesResolved": False, "Paired": False}
-                        self._add(p.path, {DEVICE: {"Adapter": ADAPTER_PATH} | identity | state})
-                    self._change(p.path, DEVICE, RSSI=-60)
-            await asyncio.sleep(0.05)
+            for adapter in self.scanning:
+                for p in self.peripherals:
+                    if p.in_range and not p.connected:
+                        if (path := p.path_on(adapter)) not in self._objects:
+                            identity = {"Address": p.address, "Alias": p.driver, "UUIDs": []}
+                            state = {"Connected": False, "ServicesResolved": False, "Paired": False}
+                            self._add(path, {DEVICE: {"Adapter": adapter} | identity | state})
+                        self._change(path, DEVICE, RSSI=-60)
+            await asyncio.sleep(self._pace_s)
 
     async def _connect(self, peripheral, call):
-        self._connecting += 1
-        self.most_connects_at_once = max(self.most_connects_at_once, self._connecting)
-        await asyncio.sleep(0.03)
-        self._connecting -= 1
-        if not peripheral.in_range:
+        self._connecting.add(call.path)
+        adapter = call.path.rpartition("/")[0]
+        at_once = sum(path.startswith(adapter) for path in self._connecting)
+        self.most_connects_at_once = max(self.most_connects_at_once, at_once)
+        await asyncio.sleep(self._pace_s)
+        self._connecting.discard(call.path)
+        if not peripheral.in_range or call.path not in self._objects:
             self._bus.send(Message.new_error(call, "org.bluez.Error.Failed", "Host is down"))
             return
-        peripheral.connected = True
+        peripheral.path = call.path
         peripheral.connections += 1
-        self._change(peripheral.path, DEVICE, Connected=True)
+        self._change(call.path, DEVICE, Connected=True)
         self._bus.send(Message.new_method_return(call))
         for path, interfaces in peripheral.gatt_objects().items():
             self._add(path, interfaces)
-        self._change(peripheral.path, DEVICE, ServicesResolved=True)
+        self._change(call.path, DEVICE, ServicesResolved=True)
+
+    def _lose_link(self, peripheral):
+        peripheral.sensor.disconnect()
+        if peripheral.streaming:
+            peripheral.streaming.cancel()
+        for acquired in filter(None, peripheral.notifying.values()):
+            acquired.close()
+        peripheral.path, peripheral.notifying = None, {}
 
     def _disconnect(self, peripheral):
-        if peripheral.connected:
-            peripheral.connected = peripheral.notifying = False
-            peripheral.sensor.subscription = None
-            if peripheral.streaming:
-                peripheral.streaming.cancel()
-            self._change(peripheral.path, DEVICE, ServicesResolved=False, Connected=False)
-            for path in reversed(peripheral.gatt_objects()):
-                body = [path, list(self._objects.pop(path))]
-                self._signal("/", MANAGER, "InterfacesRemoved", "oas", body)
+        if path := peripheral.path:
+            self._lose_link(peripheral)
+            self._change(path, DEVICE, ServicesResolved=False, Connected=False)
+            self._remove(f"{path}/")
 
-    def _command(self, peripheral, data):
-        def notify(value):
-            if peripheral.notifying:
-                self._change(peripheral.data_path, CHARACTERISTIC, Value=value)
+    def _unplug(self, adapter):
+        self.scanning.discard(adapter)
+        for peripheral in self.peripherals:
+            if peripheral.path == peripheral.path_on(adapter):
+                self._disconnect(peripheral)
+        self._remove(adapter)
+
+    def _command(self, peripheral, uuid, data):
+        def notify(message):
+            uuid, value = message[0], message[1][: peripheral.mtu - 3]
+            if acquired := peripheral.notifying.get(uuid):
+                with suppress(OSError):
+                    acquired.send(value)
+            elif uuid in peripheral.notifying:
+                self._change(peripheral.characteristics[uuid], CHARACTERISTIC, Value=value)
 
         peripheral.commands.append(data)
-        notify(peripheral.sensor.command(data))
+        for reply in peripheral.sensor.write(uuid, data):
+            notify(reply)
         if peripheral.streaming:
             peripheral.streaming.cancel()
         self.origin = self.origin or time.monotonic()
@@ -199,6 +288,12 @@ class FakeBluez:
         self._objects[path] = interfaces
         body = [path, {name: variants(properties) for name, properties in interfaces.items()}]
         self._signal("/", MANAGER, "InterfacesAdded", "oa{sa{sv}}", body)
+
+    def _remove(self, prefix):
+        for path in sorted((p for p in self._objects if p.startswith(prefix)), reverse=True):
+            self._signal(
+                "/", MANAGER, "InterfacesRemoved", "oas", [path, list(self._objects.pop(path))]
+            )
 
     def _change(self, path, interface, **changes):
         self._objects[path][interface].update(changes)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from engines.bundle import Bundle
@@ -6,7 +8,8 @@ from tests.support.motion import one_after_another, thinned
 
 
 def train(*arguments):
-    return run(*arguments, program="kinegate-train")
+    # One thread: on a busy machine, several only wait for each other.
+    return run(*arguments, program="kinegate-train", env=os.environ | {"OMP_NUM_THREADS": "1"})
 
 
 @pytest.fixture(scope="module")

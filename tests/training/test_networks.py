@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import median_filter
 
 from engines.bundle import Bundle, Manifest
 from engines.cpu import CpuEngine
@@ -15,6 +16,7 @@ from tests.support.gpu import rtx_environment
 from training.export import export_bundle
 from training.losses import batch_hard_triplet_loss
 from training.networks.catalogue import NETWORKS, build_network
+from training.networks.layers import median_of_five
 from training.networks.multichannel_cnn import LocalResponseNorm
 
 UPRIGHT = Layout(sensors=sensors_at(POSITIONS), rate_hz=20, samples=80, frame="upright")
@@ -27,7 +29,7 @@ ABLATIONS = [
     "dual-attention-tcn:sensor_attention=false,time_attention=false,normalisation=weight",
     "dual-attention-tcn:normalisation=batch",
     "lstm:cell=gru,bidirectional=true,residual=true,layers=3",
-    "lstm:cell=rnn",
+    "lstm:cell=rnn,despike=true",
     "parallel-cnn:layers=3,kernels=8,kernel=3,pool=1",
     "parallel-cnn:vgg16=true",
 ]
@@ -109,3 +111,9 @@ def test_triplet_loss_takes_the_hardest_pair():
         2.2 - np.sqrt(2)
     )
     assert batch_hard_triplet_loss(points[[0, 0, 2, 2]], torch.tensor([0, 0, 1, 1]), 0.2) == 0
+
+
+def test_despiking_is_a_running_median():
+    signals = torch.rand(2, 3, 3, 40)
+    expected = median_filter(signals.numpy(), (1, 1, 1, 5), mode="constant")
+    np.testing.assert_array_equal(median_of_five(signals), expected)

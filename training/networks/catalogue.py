@@ -44,4 +44,8 @@ def build_network(spec: str, layout: Layout, classes: int) -> Network:
             f"unknown network {name!r}. {suggestion(name, [*NETWORKS, *CLASSICAL])}"
         )
     kind, preset = NETWORKS[name]
-    return kind(layout, classes, **preset | keyword_options(spec, kind))
+    options = preset | keyword_options(spec, kind, despike=bool)
+    despike = options.pop("despike", False)
+    network = kind(layout, classes, **options)
+    network.despike = despike
+    return network

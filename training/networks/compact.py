@@ -16,7 +16,7 @@ _FEATURES = 8
 class Compact(Network):
     """Reads only what stays the same when a sensor is turned about the vertical."""
 
-    def __init__(self, layout: Layout, classes: int, *, width: PositiveInt = 32) -> None:
+    def __init__(self, layout: Layout, classes: int, *, width: PositiveInt = 48) -> None:
         super().__init__(layout, classes)
         if layout.frame != "upright" or layout.sensors != sensors_at(layout.positions):
             raise KinegateError("compact reads the upright frame: use --task everyday.")

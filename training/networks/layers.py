@@ -33,6 +33,15 @@ def subnets(positions: int, inputs: int, width: int, strides: tuple[int, ...]) -
     return layers
 
 
+def median_of_five(signals: Tensor) -> Tensor:
+    """A running median along time, from minima and maxima, which every back end can run."""
+    padded, length = nn.functional.pad(signals, (2, 2)), signals.shape[-1]
+    a, b, c, d = (padded[..., n : n + length] for n in (0, 1, 3, 4))
+    low = torch.maximum(torch.minimum(a, b), torch.minimum(c, d))
+    high = torch.minimum(torch.maximum(a, b), torch.maximum(c, d))
+    return torch.maximum(torch.minimum(low, high), torch.minimum(torch.maximum(low, high), signals))
+
+
 def halved(length: int, times: int) -> int:
     """The length after pools of stride 2 that keep an odd last sample."""
     return -(-length >> times)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from engines.layout import AXES, Layout
+from training.networks.layers import median_of_five
 from training.recipe import Recipe
 
 
@@ -18,6 +19,7 @@ class Network(nn.Module):
 
     paper_recipe: ClassVar[Recipe | None] = None
     triplet_margin = 0.0
+    despike = False
     layers: nn.Module
     head: nn.Linear
     mean: Tensor
@@ -48,7 +50,8 @@ class Network(nn.Module):
 
     def normalised(self, motion: Tensor, valid: Tensor) -> Tensor:
         """Masked samples become their channel's mean."""
-        return (motion - self.mean) / self.spread * valid[:, :, None]
+        scaled = (motion - self.mean) / self.spread * valid[:, :, None]
+        return median_of_five(scaled) if self.despike else scaled
 
     def learn_normalisation(self, motion: Tensor, valid: Tensor) -> None:
         count = valid.sum((0, 2)).clamp(min=1)[:, None, None]

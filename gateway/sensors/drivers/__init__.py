@@ -1,8 +1,34 @@
 """One file per maker. A driver turns bytes into samples and does no I/O."""
 
-from collections.abc import Callable
+from importlib.metadata import entry_points
 
+from engines.errors import KinegateError
+from gateway.sensors.drivers.dot import Dot
 from gateway.sensors.drivers.driver import Driver
 from gateway.sensors.drivers.movesense import Movesense
+from gateway.sensors.drivers.polar import Polar
+from gateway.sensors.drivers.witmotion import WitMotion
+from gateway.suggest import suggestion
 
-DRIVERS: dict[str, Callable[[], Driver]] = {"movesense": Movesense}
+ENTRY_POINT_GROUP = "kinegate.drivers"
+_BUILT_IN: dict[str, type[Driver]] = {
+    "movesense": Movesense,
+    "polar": Polar,
+    "dot": Dot,
+    "witmotion": WitMotion,
+}
+
+
+def find_driver(name: str) -> type[Driver]:
+    """One of ours, or one that another package offers as an entry point."""
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    offered = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in offered.names:
+        hint = suggestion(name, [*_BUILT_IN, *sorted(offered.names)])
+        raise KinegateError(f"unknown driver {name!r}. {hint}")
+    try:
+        driver: type[Driver] = offered[name].load()
+    except Exception as error:  # Whatever another package's import raises.
+        raise KinegateError(f"the driver {name!r} does not load: {error!r}") from error
+    return driver

@@ -1,17 +1,44 @@
 """What a link and a stream need to know about a make of sensor."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from engines.layout import Float32, Float64, Kind
+from engines.layout import KINDS, Float32, Float64, Kind
 
-# Arrival on the gateway's monotonic clock, characteristic UUID, payload.
-Notification = tuple[float, str, bytes | bytearray]
+BATTERY_LEVEL_UUID = "00002a19-0000-1000-8000-00805f9b34fb"
+
+Payload = bytes | bytearray
+# Arrival on the gateway's monotonic clock, characteristic UUID, and what was notified or read.
+Notification = tuple[float, str, Payload]
+
+
+class Subscribe(NamedTuple):
+    uuid: str
+
+
+class Read(NamedTuple):
+    """The value reaches `decode` like a notification."""
+
+    uuid: str
 
 
 class Write(NamedTuple):
+    """With `until`, the link waits for a notification on the same characteristic that passes it."""
+
     uuid: str
     data: bytes
+    pause_s: float = 0.0
+    until: Callable[[Payload], bool] | None = None
+
+
+Step = Subscribe | Read | Write
+# Yields steps, and is sent the notifications that each one was answered with.
+Conversation = Generator[Step, list[Payload], None]
+
+
+class RefusalError(Exception):
+    """Raised in a conversation when the sensor will not stream."""
 
 
 class Burst(NamedTuple):
@@ -19,27 +46,47 @@ class Burst(NamedTuple):
 
     times: Float64
     readings: Mapping[Kind, Float32]
+    period_s: float
     # For each packet: the sensor time of its last sample, and when it reached the gateway.
     completed: Float64
     arrivals: Float64
+    # Whether the sensor's clock began anew with this burst.
+    restarted: bool = False
 
 
-class Driver(Protocol):
-    """Decodes one sensor, across its reconnections."""
+class Driver(ABC):
+    """Talks to and decodes one sensor, across its reconnections.
 
-    kinds: tuple[Kind, ...]
-    notify_uuids: tuple[str, ...]
+    Conversations run on the links' thread and `decode` on the pipeline's. What decoding needs to
+    know, it takes from the replies, so that a capture decodes as the live sensor did.
+    """
+
+    kinds: tuple[Kind, ...] = KINDS
     # How long after it was taken a sample may arrive before the wearer is judged without it.
-    lateness_s: float
+    lateness_s = 0.5
     # How long a healthy link can be quiet.
-    longest_silence_s: float
-    malformed: int
-    # Why the sensor declined to stream, if it did.
-    refusal: str | None
+    longest_silence_s = 3.0
+    # Without one, a burst's times are the count of the samples that came, at the nominal rate.
+    has_clock = True
 
-    def start(self) -> Sequence[Write]: ...
+    malformed = 0
+    battery_percent: int | None = None
+    # Why no samples come, if the notifications show it.
+    trouble: str | None = None
 
-    def stop(self) -> Sequence[Write]: ...
+    @abstractmethod
+    def start(self) -> Conversation: ...
 
+    @abstractmethod
+    def stop(self) -> Conversation: ...
+
+    def ask_battery(self) -> Conversation:
+        yield Read(BATTERY_LEVEL_UUID)
+
+    @abstractmethod
     def decode(self, notifications: Iterable[Notification]) -> Sequence[Burst]:
-        """Never raises, whatever the bytes. A clock restart begins a new burst."""
+        """Never raises, whatever the bytes."""
+
+    def _note_battery(self, data: Payload) -> None:
+        if data and data[0] <= 100:
+            self.battery_percent = data[0]

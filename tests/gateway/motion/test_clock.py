@@ -1,12 +1,25 @@
 import numpy as np
 import pytest
 
-from benchmarks.clock_alignment import worst_pair_ms
+from benchmarks.clock_alignment import simulate, worst_pair_ms
 from gateway.motion.clock import ClockFit
 
 
-def test_the_worst_pair_of_sensors_is_within_4_ms_at_p95():
-    assert np.percentile(worst_pair_ms(wearers=20, seconds=180, seed=0), 95) <= 4
+@pytest.mark.parametrize(
+    ("makes", "limit_ms"),
+    [
+        (["movesense"] * 3, 4),
+        (["dot"] * 3, 4),
+        (["h10", "verity-sense", "movesense"], 12),
+        (["witmotion", "witmotion", "dot"], 25),
+    ],
+    ids=lambda value: "+".join(value) if isinstance(value, list) else "",
+)
+def test_the_worst_pair_at_p95_through_wraps_and_reboots(makes, limit_ms):
+    random = np.random.default_rng(0)
+    wearers = [[simulate(make, random, seconds=900) for make in makes] for _ in range(2)]
+    errors = [worst_pair_ms(wearer, [samples.given for samples in wearer]) for wearer in wearers]
+    assert np.percentile(np.concatenate(errors), 95) <= limit_ms
 
 
 def test_drift_is_found_under_one_sided_delays():
@@ -18,7 +31,7 @@ def test_drift_is_found_under_one_sided_delays():
     assert fit.to_gateway(np.array([5000.0])) == pytest.approx(0, abs=1e-3)
 
 
-@pytest.mark.parametrize("jump_s", [-4990, 1e6])
+@pytest.mark.parametrize("jump_s", [-4990, -2, 1e6])
 def test_a_clock_that_jumps_is_followed_at_once(jump_s):
     true = np.arange(0, 100, 1 / 13)
     fit = ClockFit()

@@ -97,6 +97,16 @@ def test_a_fault_is_named_with_its_line(read, old, new, message):
     assert message in str(refusal.value)
 
 
+def test_a_gyroscopes_rows_may_lag_behind(read):
+    rows = [
+        f"{t + n / 50},chest,{cells}"
+        for t, cells in ((2, "0,0,9,,,"), (0, ",,,1,2,3"))
+        for n in range(9)
+    ]
+    recording, _ = read("\n".join([ROWS[0], *rows]))
+    assert [times[0] for times, _ in recording.values()] == [2, 0]
+
+
 def test_another_encoding_is_named(read):
     with pytest.raises(KinegateError, match="UTF-8"):
         read(CLEAN, "utf-16")

@@ -45,3 +45,10 @@ def test_no_data_is_unknown_at_once_and_leaves_no_belief_behind():
 def test_a_posture_needs_the_vertical_but_walking_does_not():
     found = changes([SIT] * 5 + [WALK] * 3, knows_vertical=False)
     assert found == [(3, "vertical_unknown"), (6, "walking")]
+
+
+def test_a_posture_from_the_wrist_alone_needs_more_belief():
+    chances, steady = {"walking": 0.3, "sitting": 0.7}, SteadyActivity()
+    verdicts = [steady.update(chances, knows_vertical=True, wrist_alone=True) for _ in range(4)]
+    assert verdicts[-1].cause == "low_confidence"
+    assert steady.update(chances, knows_vertical=True).activity == "sitting"

@@ -1,17 +1,20 @@
-"""Unmodified bleak against a fake BlueZ on a private bus."""
+"""Unmodified bleak against a fake BlueZ on a private bus, with each fault seen in the field."""
 
 import asyncio
+import gc
 import time
 from pathlib import Path
 
 import pytest
 
-from gateway.sensors.drivers.movesense import Movesense
-from gateway.sensors.link import Link
-from gateway.sensors.radio import Radio
-from gateway.sensors.stream import SensorStream
+from gateway.config import BluetoothConfig, WearerConfig
+from gateway.sensors import link
+from gateway.sensors.fleet import Fleet
+from gateway.tasks import run_until_one_ends
 from tests.support.motion import worn
 from tests.support.servers import wait_until
+
+FAILED = "org.bluez.Error.Failed"
 
 
 @pytest.fixture
@@ -19,67 +22,167 @@ def chest(day):
     return worn(day, ["chest"], repeat=True)[0]
 
 
-def with_link(peripheral, scenario, driver=None):
-    stream = SensorStream("chest", driver or Movesense())
+def with_links(peripherals, scenario, **bluetooth):
+    wearer = WearerConfig(
+        **{p.position: {"driver": p.driver, "address": p.address} for p in peripherals}
+    )
 
     async def main():
-        radio = Radio()
-        link = Link("a chest", peripheral.address, stream, radio)
-        tasks = [asyncio.create_task(work) for work in (radio.scan(), link.run())]
-        await asyncio.to_thread(scenario, stream)
-        assert not any(task.done() for task in tasks)
+        fleet = Fleet({"a": wearer}, BluetoothConfig(**bluetooth))
+        await run_until_one_ends([asyncio.to_thread(scenario, *fleet.streams["a"]), *fleet.work()])
 
     asyncio.run(main())
 
 
-def wait_for_samples(stream):
+def wait_for_samples(stream, timeout=20):
     since = time.monotonic()
-    wait_until(lambda: any(samples.times[-1] > since for _, samples in stream.drain()))
+    wait_until(lambda: [s for _, s in stream.drain() if s.times[-1] > since], timeout)
 
 
-def test_samples_flow_and_scanning_stops(bluez, chest):
-    fake = bluez([chest])
+def wait_for_log(stream, caplog, text):
+    wait_until(lambda: list(stream.drain()) is None or text in caplog.text)
 
-    def scenario(stream):
-        wait_for_samples(stream)
+
+@pytest.mark.parametrize("acquire_notify", [False, True])
+def test_every_make_streams_and_is_stopped_cleanly(bluez, day, acquire_notify):
+    peripherals = worn(
+        day,
+        makes=("verity-sense", "h10", "dot")
+        if acquire_notify
+        else ("witmotion", "h10", "movesense"),
+    )
+    fake = bluez(peripherals)
+
+    def scenario(*streams):
+        for stream in streams:
+            wait_for_samples(stream)
         wait_until(lambda: not fake.scanning)
-        assert chest.commands == [b"\x01\x63/Meas/IMU6/52"]
+        assert [stream.driver.kinds for stream in streams][1] == ("accelerometer",)
+        assert any(peripherals[0].notifying.values()) == acquire_notify
 
-    with_link(chest, scenario)
+    with_links(peripherals, scenario, acquire_notify=acquire_notify)
+    assert fake.most_connects_at_once == 1
+    assert not any(p.connected for p in peripherals)
+    assert peripherals[1].sensor.rates_hz == {}  # An H10 left streaming drains its battery.
 
 
-def test_drops_are_healed_and_leak_no_descriptors(bluez, chest):
-    fake = bluez([chest])
+def test_a_thousand_drops_leave_descriptors_and_objects_flat(bluez, chest, monkeypatch, caplog):
+    monkeypatch.setattr(link, "RETRY_S", 0)
+    caplog.set_level("ERROR")
+    fake = bluez([chest], pace_s=0.001)
 
     def scenario(stream):
         counts = []
-        for connection in range(1, 7):
-            wait_until(lambda n=connection: chest.connections == n)
-            wait_for_samples(stream)
-            counts.append(len(list(Path("/proc/self/fd").iterdir())))
+        for connection in range(1, 1002):
+            while (chest.connections, stream.state) != (connection, "streaming"):
+                time.sleep(0.001)
+            stream.take()
+            if connection in (100, 1001):
+                wait_for_samples(stream)
+                gc.collect()
+                counts.append((len(list(Path("/proc/self/fd").iterdir())), len(gc.get_objects())))
             fake.drop(chest)
-        assert counts[-1] <= counts[1]
+        (descriptors, objects), (descriptors_after, objects_after) = counts
+        assert descriptors_after <= descriptors
+        assert objects_after - objects < 450
 
-    with_link(chest, scenario)
+    with_links([chest], scenario)
 
 
-def test_silence_on_a_connected_link_is_healed(bluez, chest, caplog):
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"Connect": [("org.bluez.Error.InProgress", "In Progress")] * 3},
+        {"Connect": [(FAILED, "le-connection-abort-by-local")] * 2},
+        {"StartNotify": ["hang"], "Disconnect": ["hang"]},
+        {"WriteValue": [(FAILED, "Not connected")]},
+        {"ReadValue": [("org.bluez.Error.NotSupported", "Not supported")]},
+    ],
+    ids=["in progress", "aborted by local", "unanswered calls", "failed write", "no battery"],
+)
+def test_failing_calls_are_survived(bluez, chest, faults):
+    chest.faults = faults
+    bluez([chest]).scan_faults = 2
+    with_links([chest], lambda stream: wait_for_samples(stream, timeout=60))
+    assert not any(faults.values())
+
+
+def test_a_sensor_whose_connects_hang_holds_up_another_only_briefly(bluez, day):
+    bad, good = worn(day, ["wrist", "chest"], repeat=True)
+    bad.faults, good.in_range = {"Connect": ["hang"] * 100}, False
+    fake = bluez([bad, good])
+
+    def scenario(_, stream):
+        wait_until(lambda: len(bad.faults["Connect"]) < 100)
+        good.in_range = True
+        for connection in (1, 2, 3):
+            # Far less than the 20 s for which the bad one would otherwise hold the adapter.
+            wait_until(lambda n=connection: good.connections == n, timeout=10)
+            wait_for_samples(stream)
+            fake.drop(good)
+
+    with_links([bad, good], scenario)
+
+
+@pytest.mark.parametrize("fault", ["silence", "out of range", "bluetoothd", "adapter"])
+def test_data_flows_again_after(bluez, chest, fault, record_property):
     fake = bluez([chest])
+    go, come_back = {
+        "silence": (lambda: fake.go_silent(chest), lambda: None),
+        "out of range": (
+            lambda: (setattr(chest, "in_range", False), fake.drop(chest)),
+            lambda: setattr(chest, "in_range", True),
+        ),
+        "bluetoothd": (fake.kill, fake.revive),
+        "adapter": (lambda: fake.unplug("hci0"), lambda: fake.plug_in("hci0")),
+    }[fault]
 
     def scenario(stream):
         wait_for_samples(stream)
-        fake.go_silent(chest)
-        wait_until(lambda: chest.connections == 2)
+        go()
+        wait_until(lambda: stream.state != "streaming")
+        time.sleep(0 if fault == "silence" else 1)
+        come_back()
+        returned = time.monotonic()
         wait_for_samples(stream)
+        record_property("seconds_to_recover", round(time.monotonic() - returned, 1))
+        assert chest.connections == 2
 
-    with_link(chest, scenario)
-    assert "went silent" in caplog.text
+    with_links([chest], scenario)
 
 
-def test_a_sensor_that_refuses_is_named(bluez, chest, caplog):
-    bluez([chest])
+def test_adapters_share_the_load_and_take_over_from_each_other(bluez, day):
+    peripherals = worn(day, repeat=True)
+    fake = bluez(peripherals, adapters=("hci0", "hci1"))
+
+    def scenario(*streams):
+        for stream in streams:
+            wait_for_samples(stream)
+        assert {p.path.split("/")[3] for p in peripherals} == {"hci0", "hci1"}
+        fake.unplug("hci0")
+        wait_until(lambda: all("hci1" in (p.path or "") for p in peripherals))
+
+    with_links(peripherals, scenario, adapters=["hci0", "hci1", "hci2"])
+
+
+def test_a_sensor_that_asks_for_pairing_is_paired_or_the_failure_named(bluez, day, caplog):
+    (h10,) = worn(day, ["chest"], makes=["h10"])
+    h10.needs_pairing, h10.faults = True, {"Pair": [("org.bluez.Error.AuthenticationFailed", "No")]}
+    bluez([h10])
+    with_links([h10], wait_for_samples)
+    assert "asks for pairing, which failed" in caplog.text
+
+
+def test_packets_cut_by_a_small_mtu_are_named_and_the_link_made_again(bluez, day, caplog):
+    (dot,) = worn(day, ["chest"], makes=["dot"])
+    dot.mtu = 23
+    bluez([dot])
 
     def scenario(stream):
-        wait_until(lambda: list(stream.drain()) or "refuses to stream (status 404)" in caplog.text)
+        wait_for_log(
+            stream, caplog, "sends no acceleration (a packet of 20 bytes; is the MTU too small?)"
+        )
+        dot.mtu = 247
+        wait_for_samples(stream)
 
-    with_link(chest, scenario, Movesense(rate_hz=51))
+    with_links([dot], scenario)

@@ -1,0 +1,48 @@
+"""`kinegate record` and `kinegate decode`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from engines.errors import KinegateError
+from gateway.cli.run import DEFAULT_CONFIG
+
+
+def record(
+    recording: Annotated[Path | None, Argument(help="The CSV file to write.")] = None,
+    capture: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the raw notifications, as JSON Lines.")
+    ] = None,
+    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = DEFAULT_CONFIG,
+    wearer: Annotated[str | None, Option(help="Needed if several are configured.")] = None,
+    seconds: Annotated[float | None, Option(min=1, help="Default: until Ctrl-C.")] = None,
+) -> None:
+    """Record one wearer's sensors, into new files that only you can read."""
+    import asyncio
+
+    from gateway import recorder
+    from gateway.config import load_config
+
+    if not (recording or capture):
+        raise KinegateError("name a recording to write, a --capture, or both.")
+    asyncio.run(recorder.record(load_config(config), wearer, seconds, recording, capture))
+
+
+def decode(
+    capture: Annotated[Path, Argument(help="JSON Lines with time, uuid and hex.")],
+    driver: Annotated[str, Option(metavar="NAME", help="movesense, polar, dot or witmotion.")],
+) -> None:
+    """Turn a capture into a recording, on standard output."""
+    from itertools import chain, islice
+
+    from gateway.motion.recording_text import HEADER, recording_rows
+    from gateway.sensors.capture import decode_capture
+
+    rows = (
+        recording_rows(position, *block)
+        for position, block in decode_capture(capture, driver.lower())
+    )
+    # The header waits for the first rows, so that a refused file prints nothing.
+    sys.stdout.writelines(chain([HEADER], list(islice(rows, 1)), rows))

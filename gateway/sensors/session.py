@@ -1,0 +1,91 @@
+"""Carries out a driver's conversations over one connection."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from bleak import BleakClient
+from bleak.exc import BleakDBusError, BleakGATTProtocolError, BleakGATTProtocolErrorCode
+
+from gateway.sensors.adapter import CALL_TIMEOUT_S, CONNECT_TIMEOUT_S, explain
+from gateway.sensors.drivers.driver import (
+    Conversation,
+    Payload,
+    Read,
+    RefusalError,
+    Step,
+    Subscribe,
+    Write,
+)
+
+_NEEDS_PAIRING = (
+    BleakGATTProtocolErrorCode.INSUFFICIENT_AUTHENTICATION,
+    BleakGATTProtocolErrorCode.INSUFFICIENT_ENCRYPTION,
+)
+
+
+class Session:
+    """Everything notified or read goes to `receive`."""
+
+    def __init__(
+        self, client: BleakClient, receive: Callable[[str, Payload], None], *, acquire_notify: bool
+    ) -> None:
+        self._client, self._receive, self._acquire_notify = client, receive, acquire_notify
+        self._awaited: dict[str, asyncio.Queue[Payload]] = {}
+
+    async def converse(self, conversation: Conversation) -> None:
+        with suppress(StopIteration):
+            step = next(conversation)
+            while True:
+                step = conversation.send(await self._pairing_if_asked(step))
+
+    async def _pairing_if_asked(self, step: Step) -> list[Payload]:
+        try:
+            return await asyncio.wait_for(self._take(step), CALL_TIMEOUT_S)
+        except BleakGATTProtocolError as error:
+            if error.code not in _NEEDS_PAIRING:
+                raise
+        except BleakDBusError as error:
+            if error.dbus_error_details != "Not paired":
+                raise
+        try:
+            await asyncio.wait_for(self._client.pair(), CONNECT_TIMEOUT_S)
+        except Exception as error:
+            raise RefusalError(f"it asks for pairing, which failed: {explain(error)}") from error
+        return await asyncio.wait_for(self._take(step), CALL_TIMEOUT_S)
+
+    async def _take(self, step: Step) -> list[Payload]:
+        if isinstance(step, Subscribe):
+            await self._client.start_notify(
+                step.uuid,
+                self._listener(step.uuid),
+                bluez={"use_start_notify": not self._acquire_notify},
+            )
+            return []
+        if isinstance(step, Read):
+            value = await self._client.read_gatt_char(step.uuid)
+            self._receive(step.uuid, value)
+            return [value]
+        return await self._write(step)
+
+    async def _write(self, step: Write) -> list[Payload]:
+        heard: list[Payload] = []
+        replies = self._awaited[step.uuid] = asyncio.Queue()
+        try:
+            await self._client.write_gatt_char(step.uuid, step.data, response=True)
+            while step.until and not (heard and step.until(heard[-1])):
+                heard.append(await replies.get())
+        finally:
+            del self._awaited[step.uuid]
+        await asyncio.sleep(step.pause_s)
+        return heard
+
+    def _listener(self, uuid: str) -> Callable[[object, bytearray], None]:
+        receive, awaited = self._receive, self._awaited
+
+        def on_notification(_: object, data: bytearray) -> None:
+            receive(uuid, data)
+            if uuid in awaited:
+                awaited[uuid].put_nowait(data)
+
+        return on_notification

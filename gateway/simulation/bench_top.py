@@ -1,0 +1,24 @@
+"""A driver and a simulated sensor face to face, with no radio between them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from gateway.sensors.drivers.driver import Conversation, Payload, Read, Write
+from gateway.simulation.device import SimulatedSensor
+
+
+def converse(
+    conversation: Conversation, sensor: SimulatedSensor, receive: Callable[[str, bytes], None]
+) -> None:
+    with suppress(StopIteration):
+        step = next(conversation)
+        while True:
+            replies = []
+            if isinstance(step, Write):
+                replies = sensor.write(step.uuid, step.data)
+            elif isinstance(step, Read):
+                replies = [(step.uuid, sensor.read(step.uuid))]
+            for uuid, data in replies:
+                receive(uuid, data)
+            heard: list[Payload] = [data for _, data in replies]
+            step = conversation.send(heard)

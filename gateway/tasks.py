@@ -1,0 +1,28 @@
+"""Runs a command's tasks side by side."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+_LONGEST_GOODBYE_S = 3.0
+
+
+async def abandon(work: asyncio.Future[Any]) -> None:
+    """Cancel until it takes. Clean-up can hang on BlueZ, and `wait_for` can swallow a try."""
+    while work.cancel():
+        await asyncio.wait([work], timeout=_LONGEST_GOODBYE_S)
+
+
+async def run_until_one_ends(work: Iterable[Coroutine[Any, Any, object]]) -> None:
+    """Or until SIGTERM or SIGINT. The rest are cancelled, and a failure is raised."""
+    signalled = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    tasks = [asyncio.create_task(each) for each in (signalled.wait(), *work)]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await asyncio.gather(*map(abandon, tasks))
+    for task in done:
+        task.result()
