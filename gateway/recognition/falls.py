@@ -65,7 +65,7 @@ class FallWatch:
         chance = probabilities[self._fall_index]
         likely = chance >= _SURE_OF_FALL[impact.positions]
         if impact.silent_after_s is not None and impact.silent_after_s < _TOO_SOON_TO_JUDGE_S:
-            if not (impact.is_hard or likely):
+            if not (likely or (impact.is_hard and not impact.could_be_step)):
                 return []
             return [Event(self._wearer, "impact_then_silence", impact.time, {})]
         if not likely:

@@ -35,8 +35,8 @@ _LYING = _Pose(88, 90, 90, 85, 88, 0.12)
 _SCRIPT = (
     *((0, _WALKING), (15, _WALKING), (16, _STANDING), (21, _STANDING)),
     *((22, _RISING), (23, _SITTING), (32, _SITTING), (33, _RISING), (34, _STANDING)),
-    *((35, _WALKING), (42, _WALKING), (42.7, _LYING), (57, _LYING)),
-    *((58, _SITTING), (59, _RISING), (DAY_S, _WALKING)),
+    *((35, _WALKING), (42, _WALKING), (42.7, _LYING), (56, _LYING)),
+    *((57.4, _SITTING), (58.2, _RISING), (59.2, _STANDING), (DAY_S, _WALKING)),
 )
 _IMPACT_S = 42.7
 

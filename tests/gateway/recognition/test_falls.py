@@ -77,6 +77,10 @@ def test_silence_in_the_middle_of_a_real_run_is_no_alarm(dataset_folder, alarms)
     assert alarms(one_after_another(*pieces, gap_s=20)) == []
 
 
+def test_silence_after_a_first_step_is_no_alarm(day, alarms):
+    assert kinds(alarms(day)) == ["fall"]  # The day ends as the wearer sets off again.
+
+
 def test_each_fall_is_told_and_followed_by_getting_up(day, alarms):
     first, up, second, up_again = alarms(
         one_after_another(day, day, thinned(day, end=14), gap_s=0.01)
