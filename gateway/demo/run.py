@@ -1,6 +1,7 @@
 """Plays a wearer through simulated sensors into the station, and subscribes to the result."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -37,6 +38,8 @@ async def run_demo(
 ) -> None:
     recording = read_recording(file).recording if file else simulated_day()
     streams = _streams(recording)
+    # The view names the broker, and a log line in its midst would tear it.
+    logging.getLogger("gateway.mqtt").setLevel(logging.WARNING)
     bundles = Bundles.load()
     async with AsyncExitStack() as stack:
         engines = stack.enter_context(bundles.engines(FailoverEngine))

@@ -12,6 +12,7 @@ def test_the_embedded_broker_carries_a_wearer_who_is_said_to_be_simulated():
     assert activities(events) == ["walking"]
     assert (events[0]["wearer"], events[0]["simulated"]) == ("demo", True)
     assert "The wearer is simulated" in result.stderr
+    assert "WARNING" not in result.stderr
 
 
 def test_a_recording_plays_to_a_real_broker_and_leaves_nothing_retained(
