@@ -15,6 +15,8 @@ from engines.errors import KinegateError
 from gateway.sensors.adapter import CALL_TIMEOUT_S, CONNECT_TIMEOUT_S, Adapter, explain
 
 _OTHER_ADAPTERS_HEAR_WITHIN_S = 0.5
+# bleak reports any change to a device as an advertisement, with this where no signal came.
+_NOT_HEARD_DBM = -127
 
 
 class Sighting(NamedTuple):
@@ -91,7 +93,7 @@ class Radio:
                 await asyncio.wait_for(client.disconnect(), CALL_TIMEOUT_S)
 
     def _heard(self, adapter: Adapter, device: BLEDevice, advertisement: AdvertisementData) -> None:
-        if device.address in self._sought:
+        if device.address in self._sought and advertisement.rssi != _NOT_HEARD_DBM:
             seen, sightings = self._sought[device.address]
             sightings[adapter] = Sighting(adapter, device, advertisement.rssi)
             seen.set()

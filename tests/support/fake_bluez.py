@@ -222,7 +222,8 @@ class FakeBluez:
                             identity = {"Address": p.address, "Alias": p.driver, "UUIDs": []}
                             state = {"Connected": False, "ServicesResolved": False, "Paired": False}
                             self._add(path, {DEVICE: {"Adapter": adapter} | identity | state})
-                        self._change(path, DEVICE, RSSI=-60)
+                        else:  # A moment later, so that a device is first known unheard.
+                            self._change(path, DEVICE, RSSI=-60)
             await asyncio.sleep(self._pace_s)
 
     async def _connect(self, peripheral, call):

@@ -57,6 +57,7 @@ def test_every_make_streams_and_is_stopped_cleanly(bluez, day, acquire_notify):
         for stream in streams:
             wait_for_samples(stream)
         wait_until(lambda: not fake.scanning)
+        assert {stream.signal_dbm for stream in streams} == {-60}
         assert [stream.driver.kinds for stream in streams][1] == ("accelerometer",)
         assert any(peripherals[0].notifying.values()) == acquire_notify
 
