@@ -35,6 +35,11 @@ class SteadyActivity:
         self._doubts = 0
         self._challenges = 0
 
+    @property
+    def undoubted(self) -> str | None:
+        """The activity, unless it only lingers while the latest windows speak against it."""
+        return None if self._doubts else self.activity
+
     def update(
         self, chances: Mapping[str, float], *, knows_vertical: bool, wrist_alone: bool = False
     ) -> Verdict | None:

@@ -44,4 +44,4 @@ class Wearer:
             yield [window and window.last(watch.layout.samples) for watch, window in pairs]
 
     def follow_fall(self, time: float) -> list[Event]:
-        return self.falls.follow(time, self.activity.steady.activity, self.activity.heard)
+        return self.falls.follow(time, self.activity.steady.undoubted, self.activity.heard)

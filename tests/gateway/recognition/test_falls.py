@@ -111,3 +111,10 @@ def test_a_recording_that_ends_soon_after_a_fall_claims_nothing_more(day, events
     events = events_of(recording)
     assert [kind for kind in kinds(events) if kind != "activity"] == ["fall"]
     assert max(event.time for event in events) <= extent(recording)[1] + 0.05
+
+
+def test_a_runner_who_stays_down_is_not_said_to_have_got_up(dataset_folder, alarms):
+    # With no vertical, `running` outlasts the fall by a few doubtful windows.
+    trials = open_source(f"fallalld={dataset_folder('fallalld')}").trials
+    trial = next(trial for trial in trials if trial.name == "S09_D1_A123_T01")
+    assert kinds(alarms(trial.recording)) == ["fall"]
