@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -21,6 +22,7 @@ from engines.errors import KinegateError
 from engines.gpu.options import Backend, Precision
 from engines.storage import cache_folder
 from gateway.motion.samples import POSITIONS
+from gateway.places import default_state_folder
 from gateway.sensors.drivers import find_driver
 from gateway.suggest import suggestion
 
@@ -54,7 +56,11 @@ def _bare_host(host: str) -> str:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or ".") / path.expanduser()
+    return _config_file(info).parent / path.expanduser()
+
+
+def _config_file(info: ValidationInfo) -> Path:
+    return Path(info.context or "kinegate.toml")
 
 
 Name = Annotated[str, AfterValidator(_topic_safe)]
@@ -139,11 +145,23 @@ class ModelConfig(_Table):
     cache: File = Field(default_factory=lambda: cache_folder("plans"))
 
 
+class StorageConfig(_Table):
+    folder: File = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    keep_days: int = Field(default=400, ge=1, le=3660)
+    most_megabytes: int = Field(default=500, ge=1, le=1_000_000)
+
+    @field_validator("folder", mode="before")
+    @classmethod
+    def _by_default(cls, folder: Any, info: ValidationInfo) -> Any:
+        return default_state_folder(_config_file(info)) if folder is None else folder
+
+
 class Config(_Table):
     gateway: Name
     broker: BrokerConfig = Field(default_factory=BrokerConfig)
     bluetooth: BluetoothConfig = Field(default_factory=BluetoothConfig)
     model: ModelConfig = Field(default_factory=ModelConfig)
+    storage: StorageConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
     wearers: dict[Name, WearerConfig] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -163,7 +181,7 @@ def load_config(path: Path) -> Config:
     if len(content) > _LARGEST_FILE_BYTES:
         raise KinegateError(f"{path}: a configuration may be 1 MB at most. Is this the right file?")
     try:
-        return Config.model_validate(tomli.loads(content.decode("utf-8-sig")), context=path.parent)
+        return Config.model_validate(tomli.loads(content.decode("utf-8-sig")), context=path)
     except UnicodeDecodeError as error:
         raise KinegateError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     except tomli.TOMLDecodeError as error:

@@ -11,7 +11,7 @@ from typer import Exit, Option
 from engines.errors import EngineError
 from engines.gpu.options import PlanOptions, Precision
 from gateway.cli.entry import command_group
-from gateway.cli.run import DEFAULT_CONFIG
+from gateway.places import SYSTEM_CONFIG
 
 if TYPE_CHECKING:
     from engines.bundle import Bundle
@@ -21,7 +21,7 @@ app = command_group("Build, prove and time the TensorRT engine.")
 ConfigFile = Annotated[
     Path | None,
     Option(
-        metavar="FILE", help=f"Take model and wearers from it. Default: {DEFAULT_CONFIG}, if any."
+        metavar="FILE", help=f"Take model and wearers from it. Default: {SYSTEM_CONFIG}, if any."
     ),
 ]
 Model = Annotated[
@@ -38,7 +38,7 @@ def _target(
     from engines.cpu import CpuEngine
     from gateway.config import ModelConfig, load_config
 
-    config = load_config(file or DEFAULT_CONFIG) if file or DEFAULT_CONFIG.exists() else None
+    config = load_config(file or SYSTEM_CONFIG) if file or SYSTEM_CONFIG.exists() else None
     chosen = config.model if config else ModelConfig()
     bundles = [
         Bundle.load(folder) for folder in ([model] if model else [chosen.path, chosen.falls])

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-DEFAULT_CONFIG = Path("/etc/kinegate/kinegate.toml")
+from gateway.places import SYSTEM_CONFIG
 
 
 def run(
-    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = DEFAULT_CONFIG,
+    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = SYSTEM_CONFIG,
 ) -> None:
     """Monitor the configured wearers until stopped."""
     import asyncio
