@@ -11,8 +11,10 @@ def cache_folder(purpose: str) -> Path:
     return platformdirs.user_cache_path("kinegate") / purpose
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step, even across a power cut. Only its owner may read it."""
+def write_atomically(
+    path: Path, content: bytes, mode: int = 0o600, owner: tuple[int, int] = (-1, -1)
+) -> None:
+    """Replace the file in one step, even across a power cut. `owner` is as for `os.chown`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         draft = Path(folder, path.name)
@@ -20,5 +22,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
+            os.fchown(file.fileno(), *owner)
+            os.fchmod(file.fileno(), mode)
             os.fsync(file.fileno())
         draft.replace(path)
