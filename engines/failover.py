@@ -40,7 +40,9 @@ class FailoverEngine:
         return EngineStatus("tensorrt" if gpu else "cpu", reason)
 
     def start_gpu(self, options: PlanOptions) -> None:
-        """Returns at once."""
+        """Returns at once. Only the first call counts."""
+        if self._starter:
+            return
         self._serving = None, "preparing TensorRT"
         self._starter = threading.Thread(target=self._bring_up, args=(options,), daemon=True)
         self._starter.start()

@@ -2,8 +2,10 @@
 
 import ipaddress
 import re
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import tomli
 from pydantic import (
@@ -29,8 +31,12 @@ from gateway.suggest import suggestion
 _LARGEST_FILE_BYTES = 1_000_000
 
 
+def is_name(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w-]{1,64}", name))
+
+
 def _topic_safe(name: str) -> str:
-    if not re.fullmatch(r"[\w-]{1,64}", name):
+    if not is_name(name):
         raise ValueError("a name is part of MQTT topics: use 1 to 64 letters, digits, - or _")
     return name
 
@@ -55,6 +61,19 @@ def _bare_host(host: str) -> str:
     return host
 
 
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError) as error:
+        raise ValueError("name a time zone, such as Europe/Berlin") from error
+
+
+def _topic_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}(/[\w-]{1,64}){0,4}", prefix):
+        raise ValueError("use letters, digits, - or _, with / between levels")
+    return prefix
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return _config_file(info).parent / path.expanduser()
 
@@ -64,7 +83,10 @@ def _config_file(info: ValidationInfo) -> Path:
 
 
 Name = Annotated[str, AfterValidator(_topic_safe)]
+DriverName = Annotated[str, AfterValidator(_known_driver)]
+Address = Annotated[str, AfterValidator(_bluetooth_address)]
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
+Minutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
 
 
 class _Table(BaseModel):
@@ -82,14 +104,38 @@ class _Table(BaseModel):
 
 
 class DeviceConfig(_Table):
-    driver: Annotated[str, AfterValidator(_known_driver)]
-    address: Annotated[str, AfterValidator(_bluetooth_address)]
+    driver: DriverName
+    address: Address
+
+
+class CareConfig(_Table):
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    night_from: time = time(22)
+    night_until: time = time(7)
+    no_movement_minutes: Minutes = 90
+    night_no_movement_minutes: Minutes = 240
+    not_worn_minutes: Minutes = 60
+    night_not_worn_minutes: Minutes = 180
+    sitting_minutes: Minutes = 120
+    not_monitored_minutes: float = Field(default=1, gt=0, le=24 * 60)
+    repeat_minutes: float = Field(default=2, ge=0.05, le=24 * 60)
+    battery_low_percent: int = Field(default=20, ge=0, le=90)
+
+    @field_validator("night_from", "night_until", mode="before")
+    @classmethod
+    def _time_of_day(cls, given: Any) -> Any:
+        if isinstance(given, time):
+            return given
+        if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", str(given))):
+            raise ValueError('write a time of day in quotes, like "22:00"')
+        return time(int(parts[1]), int(parts[2]))
 
 
 class WearerConfig(_Table):
     wrist: DeviceConfig | None = None
     chest: DeviceConfig | None = None
     ankle: DeviceConfig | None = None
+    care: CareConfig = Field(default_factory=CareConfig)
 
     @property
     def devices(self) -> dict[str, DeviceConfig]:
@@ -109,6 +155,9 @@ class BrokerConfig(_Table):
     ca_file: File | None = None
     username: str | None = None
     password_file: File | None = None
+    password_credential: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
+    cert_file: File | None = None
+    key_file: File | None = None
 
     @property
     def uses_tls(self) -> bool:
@@ -119,17 +168,35 @@ class BrokerConfig(_Table):
             local = ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             local = self.host.lower() == "localhost"
-        return bool(self.ca_file) or not local
+        return bool(self.ca_file or self.cert_file) or not local
 
     @property
     def endpoint(self) -> tuple[str, int]:
         return self.host, self.port or (8883 if self.uses_tls else 1883)
 
     @model_validator(mode="after")
-    def _password_has_a_user(self) -> "BrokerConfig":
-        if self.password_file and not self.username:
-            raise ValueError("password_file needs a username")
+    def _login_is_whole(self) -> "BrokerConfig":
+        if self.password_file and self.password_credential:
+            raise ValueError("give password_file or password_credential, not both")
+        for key, needed in (
+            ("password_file", "username"),
+            ("password_credential", "username"),
+            ("key_file", "cert_file"),
+        ):
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"{key} needs a {needed}")
+        if self.cert_file and not self.uses_tls:
+            raise ValueError("cert_file needs TLS; remove tls = false")
         return self
+
+
+class HomeAssistantConfig(_Table):
+    discovery: bool = True
+    prefix: Annotated[str, AfterValidator(_topic_prefix)] = "homeassistant"
+
+
+class AlarmConfig(_Table):
+    command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=list)
 
 
 class BluetoothConfig(_Table):
@@ -146,9 +213,9 @@ class ModelConfig(_Table):
 
 
 class StorageConfig(_Table):
-    folder: File = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    folder: File = Field(default=None, validate_default=True)
     keep_days: int = Field(default=400, ge=1, le=3660)
-    most_megabytes: int = Field(default=500, ge=1, le=1_000_000)
+    most_megabytes: int = Field(default=1000, ge=1, le=1_000_000)
 
     @field_validator("folder", mode="before")
     @classmethod
@@ -161,8 +228,16 @@ class Config(_Table):
     broker: BrokerConfig = Field(default_factory=BrokerConfig)
     bluetooth: BluetoothConfig = Field(default_factory=BluetoothConfig)
     model: ModelConfig = Field(default_factory=ModelConfig)
-    storage: StorageConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    storage: StorageConfig = Field(default={}, validate_default=True)
+    home_assistant: HomeAssistantConfig = Field(default_factory=HomeAssistantConfig)
+    alarm: AlarmConfig = Field(default_factory=AlarmConfig)
+    care: CareConfig = Field(default_factory=CareConfig)
     wearers: dict[Name, WearerConfig] = Field(min_length=1)
+
+    def care_for(self, wearer: str) -> CareConfig:
+        """The gateway's limits, except where the wearer has their own."""
+        own = self.wearers[wearer].care if wearer in self.wearers else CareConfig()
+        return self.care.model_copy(update=own.model_dump(exclude_unset=True))
 
     @model_validator(mode="after")
     def _each_device_once(self) -> "Config":

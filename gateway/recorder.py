@@ -33,7 +33,7 @@ async def record(
     fleet = Fleet({name: config.wearers[name]}, config.bluetooth)
     streams, devices = fleet.streams[name], config.wearers[name].devices
     with ExitStack() as stack:
-        stack.enter_context(fleet.claimed())
+        stack.callback(fleet.close)
         await fleet.radio.require_adapter()
         rows, lines = (
             path and stack.enter_context(_private_file(path)) for path in (recording, capture)

@@ -4,6 +4,7 @@ import logging
 import time
 
 _REPEAT_AFTER_S = 60.0
+_SELDOM_S = 0.2
 
 
 class Reminder:
@@ -17,6 +18,11 @@ class Reminder:
         if message != self._message or now - self._time >= _REPEAT_AFTER_S:
             self._message, self._time = message, now
             self._log.warning("%s", message)
+
+    def warn_seldom(self, message: str) -> None:
+        """For messages that others can cause, in any number and variety."""
+        if time.monotonic() - self._time >= _SELDOM_S:
+            self.warn(message)
 
     def forget(self) -> None:
         self._message = ""

@@ -11,6 +11,7 @@ from gateway.recognition.models import Bundles
 from gateway.recognition.replay import replay
 from gateway.simulation.body import simulated_day
 from tests.support.commands import Daemon, recording_text
+from tests.support.desk import DeskRig
 from tests.support.fake_bluez import FakeBluez
 from tests.support.gpu import GpuDouble
 from tests.support.motion import thinned
@@ -94,7 +95,7 @@ def broker(stopped_broker):
 
 @pytest.fixture
 def subscribe(stopped_broker, keep):
-    return lambda *options: keep(Subscriber(stopped_broker.port, *options))
+    return lambda *options, **named: keep(Subscriber(stopped_broker.port, *options, **named))
 
 
 @pytest.fixture
@@ -113,7 +114,14 @@ def bluez(bus, keep):
 
 @pytest.fixture
 def daemon(tmp_path, keep):
-    return lambda config: keep(Daemon(tmp_path, config))
+    return lambda config, **options: keep(Daemon(tmp_path, config, **options))
+
+
+@pytest.fixture
+def desk(tmp_path, stopped_broker, keep):
+    return lambda *arguments, **options: keep(
+        DeskRig(tmp_path, stopped_broker.port, *arguments, **options)
+    )
 
 
 @pytest.fixture

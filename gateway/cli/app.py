@@ -2,7 +2,7 @@
 
 import os
 
-from gateway.cli import engine
+from gateway.cli import alerts, engine, history
 from gateway.cli.demo import demo
 from gateway.cli.entry import command_group, run_command
 from gateway.cli.replay import replay
@@ -12,6 +12,8 @@ from gateway.cli.sensors import decode, record
 app = command_group("Activities and falls from body-worn BLE motion sensors, published over MQTT.")
 for command in (demo, run, replay, record, decode):
     app.command()(command)
+for carer_command in (*alerts.COMMANDS, history.report, history.erase):
+    app.command(rich_help_panel="Care")(carer_command)
 app.add_typer(engine.app, name="engine")
 
 

@@ -11,10 +11,11 @@ from gateway.places import SYSTEM_CONFIG
 def run(
     config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = SYSTEM_CONFIG,
 ) -> None:
-    """Monitor the configured wearers until stopped."""
+    """Monitor the configured wearers until stopped. SIGHUP reloads."""
     import asyncio
 
-    from gateway.config import load_config
     from gateway.daemon import run_daemon
+    from gateway.service import log_to_journal
 
-    asyncio.run(run_daemon(load_config(config)))
+    log_to_journal()
+    asyncio.run(run_daemon(config))

@@ -11,15 +11,16 @@ from paho.mqtt.client import MQTTMessage
 
 from engines.errors import KinegateError
 from engines.failover import FailoverEngine
-from gateway.config import BrokerConfig
+from gateway.config import BrokerConfig, Config, StorageConfig
 from gateway.demo.broker import embedded_broker
 from gateway.demo.view import Show, view
 from gateway.motion.recording import read_recording
 from gateway.motion.samples import Recording, extent
 from gateway.mqtt.client import make_client, start_client
-from gateway.mqtt.publisher import Publisher
 from gateway.mqtt.topics import wearer_topic
+from gateway.post import Post, Worn
 from gateway.recognition.models import Bundles
+from gateway.runner import Runner
 from gateway.sensors.drivers.movesense import Movesense
 from gateway.sensors.stream import SensorStream
 from gateway.simulation.bench_top import converse
@@ -27,7 +28,6 @@ from gateway.simulation.body import simulated_day
 from gateway.simulation.device import Signal
 from gateway.simulation.link import LossyLink, play
 from gateway.simulation.movesense import SimulatedMovesense
-from gateway.station import Station
 
 _NAME = "demo"
 _BROKER_TIMEOUT_S = 5.0
@@ -40,18 +40,23 @@ async def run_demo(
     streams = _streams(recording)
     # The view names the broker, and a log line in its midst would tear it.
     logging.getLogger("gateway.mqtt").setLevel(logging.WARNING)
+    logging.getLogger("gateway.desk").setLevel(logging.ERROR)
     bundles = Bundles.load()
     async with AsyncExitStack() as stack:
         engines = stack.enter_context(bundles.engines(FailoverEngine))
         broker = broker or await stack.enter_async_context(embedded_broker())
-        publisher = Publisher(broker, _NAME, simulated=True)
-        station = Station({_NAME: streams}, bundles, engines, publisher)
+        config = Config.model_construct(
+            gateway=_NAME, broker=broker, wearers={}, storage=StorageConfig()
+        )
+        runner = Runner(config, simulated=True)
+        worn = [Worn(stream.position, stream) for stream in streams]
+        runner.staff(config, [Post(_NAME, worn, bundles, config.care, runner.clock)], engines)
         show = stack.enter_context(view(_notice(file, broker), as_json=as_json))
         await stack.enter_async_context(_subscription(broker, show))
         duration = extent(recording)[1] if seconds is None else seconds
         origin = time.monotonic()
         sensors = [_play(recording, stream, origin, repeat=not file) for stream in streams]
-        await station.serve([asyncio.sleep(duration), *sensors])
+        await runner.serve([asyncio.sleep(duration), *sensors])
 
 
 def _notice(file: Path | None, broker: BrokerConfig) -> str:

@@ -70,7 +70,7 @@ class Mounting:
     @property
     def verticals(self) -> dict[str, Vector]:
         """The known verticals, in each sensor's own axes."""
-        return {position: mean.direction for position, mean in self._known.items()}
+        return {position: mean.direction for position, mean in self._known.copy().items()}
 
     def learn(self, walking: Window) -> None:
         """Learn from a window, in sensor axes, in which the wearer walked."""
@@ -82,9 +82,14 @@ class Mounting:
                 if candidate.count < WINDOWS_TO_LEARN:
                     self._candidates[position] = candidate
                     continue
-                known = self._known[position] = candidate
-            self._rotations[self._rows[position]] = rotation_to_upright(known.direction)
-            self._oriented[self._rows[position]] = 1.0
+                self._known[position] = candidate
+            self._orient(position)
+
+    def assume(self, position: str, vertical: Vector) -> None:
+        """Start from a vertical found earlier. Walking corrects it like any other."""
+        if position in self._rows:
+            self._known[position] = _MeanDirection(vertical)
+            self._orient(position)
 
     def upright(self, window: Window) -> tuple[Window, bool]:
         """The window in the upright frame, and whether that frame is a learned one.
@@ -101,6 +106,10 @@ class Mounting:
         for position, direction in self._mean_directions(window).items():
             rotations[self._rows[position]] = rotation_to_upright(direction)
         return window._replace(motion=rotations @ window.motion), False
+
+    def _orient(self, position: str) -> None:
+        self._rotations[self._rows[position]] = rotation_to_upright(self._known[position].direction)
+        self._oriented[self._rows[position]] = 1.0
 
     def _mean_directions(self, window: Window) -> dict[str, Vector]:
         sums, counts = window.motion.sum(axis=2).tolist(), window.valid.sum(axis=1).tolist()

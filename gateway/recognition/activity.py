@@ -18,7 +18,7 @@ _SURE_OF_STEPPING = 0.7
 
 class ActivityWatch:
     def __init__(self, wearer: str, manifest: Manifest) -> None:
-        self._wearer = wearer
+        self.wearer = wearer
         self._manifest = manifest
         self.layout = manifest.layout
         self.mounting = Mounting(self.layout) if self.layout.frame == "upright" else None
@@ -53,7 +53,7 @@ class ActivityWatch:
             return []
         details = {"activity": verdict.activity, "confidence": round(verdict.confidence, 2)}
         cause = {"cause": verdict.cause} if verdict.cause else {}
-        return [Event(self._wearer, "activity", time, details | cause)]
+        return [Event(self.wearer, "activity", time, details | cause)]
 
 
 def _shows_vertical(chances: dict[str, float], knows_vertical: bool) -> bool:

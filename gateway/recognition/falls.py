@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from functools import partial
+from typing import NamedTuple
 
 from engines.bundle import Manifest
 from engines.layout import Sensor
-from gateway.events import Event
+from gateway.events import Event, EventType
 from gateway.motion.align import Window
 from gateway.motion.impacts import Impact, ImpactFinder
 from gateway.recognition.labels import FALL, LOCOMOTION, STANDING
@@ -23,6 +24,15 @@ _WINDOWS_ON_FEET = 3
 _TELL_STANDING = {Sensor("chest", "accelerometer"), Sensor("ankle", "accelerometer")}
 
 
+class Down(NamedTuple):
+    """The fall that the wearer has not been seen to get up from."""
+
+    fall: str
+    time: float
+    # Whether `still_down` has been sent for it.
+    told: bool = False
+
+
 class FallWatch:
     def __init__(self, wearer: str, manifest: Manifest) -> None:
         self._wearer = wearer
@@ -30,10 +40,16 @@ class FallWatch:
         self._finder = ImpactFinder(manifest.layout)
         self.layout = self._finder.search_layout
         self._last_alarm = -float("inf")
-        # The fall that the wearer has not been seen to get up from.
-        self._down: Event | None = None
+        self._down: Down | None = None
         self._still_down_at: float | None = None
         self._windows_on_feet = 0
+
+    def resume(self, down: Down) -> None:
+        """Go on from a fall, which may be from before a restart."""
+        self._down, self._last_alarm, self._windows_on_feet = down, down.time, 0
+        # Falling again must not put off the call for help.
+        if self._still_down_at is None and not down.told:
+            self._still_down_at = down.time + STILL_DOWN_AFTER_S
 
     def see(self, window: Window) -> Question | list[Event]:
         impact = self._finder.find(window)
@@ -67,15 +83,13 @@ class FallWatch:
         if impact.silent_after_s is not None and impact.silent_after_s < _TOO_SOON_TO_JUDGE_S:
             if not (likely or (impact.is_hard and not impact.could_be_step)):
                 return []
-            return [Event(self._wearer, "impact_then_silence", impact.time, {})]
+            return [Event(self._wearer, "impact_then_silence", impact.time)]
         if not likely:
             return []
-        self._down = Event(self._wearer, FALL, impact.time, {"confidence": round(chance, 2)})
-        self._last_alarm, self._windows_on_feet = impact.time, 0
-        if self._still_down_at is None:  # Falling again must not put off the call for help.
-            self._still_down_at = impact.time + STILL_DOWN_AFTER_S
-        return [self._down]
+        fall = Event(self._wearer, "fall", impact.time, {"confidence": round(chance, 2)})
+        self.resume(Down(fall.id, fall.time))
+        return [fall]
 
-    def _sequel(self, event_type: str, time: float, fall: Event) -> Event:
-        details = {"fall": fall.id, "seconds_down": round(time - fall.time)}
+    def _sequel(self, event_type: EventType, time: float, down: Down) -> Event:
+        details = {"fall": down.fall, "seconds_down": round(time - down.time)}
         return Event(self._wearer, event_type, time, details)

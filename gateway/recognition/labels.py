@@ -3,7 +3,9 @@
 LYING, SITTING, STANDING = POSTURES = ("lying", "sitting", "standing")
 WALKING = "walking"
 STEPPING = (WALKING, "stairs_up", "stairs_down")
-LOCOMOTION = (*STEPPING, "running", "cycling")
+ON_FOOT = (*STEPPING, "running")
+LOCOMOTION = (*ON_FOOT, "cycling")
+UPRIGHT = (STANDING, *LOCOMOTION)
 ACTIVITIES = (*POSTURES, *LOCOMOTION)
 UNKNOWN = "unknown"
 

@@ -40,7 +40,8 @@ class Pipeline:
                 events += _resolve(seen, engine)
             for wearer, (activity_window, _) in due:
                 if activity_window:
-                    events += wearer.follow_fall(activity_window.time)
+                    for follower in wearer.followers:
+                        events += follower(activity_window)
         for wearer in self.wearers:
             events += wearer.falls.pass_time(time)
         return events

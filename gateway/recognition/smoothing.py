@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from gateway.recognition.labels import POSTURES, SITTING, STANDING, STEPPING, UNKNOWN
+from gateway.recognition.labels import ON_FOOT, POSTURES, SITTING, STANDING, UNKNOWN
 
 _NEW_WINDOW_SHARE = 0.5
 _ENTER_BELIEF = 0.55
@@ -13,7 +13,7 @@ _STAY_BELIEF = 0.3
 # A change of activity passes through doubt. Only doubt that lasts is worth reporting.
 _DOUBTFUL_WINDOWS = 4
 # Within these groups a few windows prove little: a landing, a hand raised while standing.
-_LOOKALIKES = ({*STEPPING, "running"}, {SITTING, STANDING})
+_LOOKALIKES = (set(ON_FOOT), {SITTING, STANDING})
 _WINDOWS_TO_CONFIRM = 5
 _BELIEF_BEYOND_DOUBT = 0.95
 

@@ -27,6 +27,8 @@ class Wearer:
         if len({(layout.sensors, layout.rate_hz, live_hop(layout)) for layout in layouts}) == 1:
             layouts = [max(layouts, key=lambda layout: layout.samples)]
         self._aligners = [Aligner(layout, lateness_s) for layout in layouts]
+        # Shown each activity window once it is decided.
+        self.followers: list[Callable[[Window], list[Event]]] = [self._follow_fall]
 
     @property
     def due(self) -> float:
@@ -43,5 +45,5 @@ class Wearer:
             pairs = zip(self.watches, (windows[0], windows[-1]), strict=True)
             yield [window and window.last(watch.layout.samples) for watch, window in pairs]
 
-    def follow_fall(self, time: float) -> list[Event]:
-        return self.falls.follow(time, self.activity.steady.undoubted, self.activity.heard)
+    def _follow_fall(self, window: Window) -> list[Event]:
+        return self.falls.follow(window.time, self.activity.steady.undoubted, self.activity.heard)

@@ -33,6 +33,9 @@ class Radio:
         self._sought: dict[str, tuple[asyncio.Event, dict[Adapter, Sighting]]] = {}
         self._seeking, self._all_found = asyncio.Event(), asyncio.Event()
         self._failed_to_connect: set[str] = set()
+        self._surveys: dict[object, dict[str, tuple[str, int]]] = {}
+        # Of the sensors that were sought.
+        self.names: dict[str, str] = {}
 
     async def require_adapter(self) -> None:
         """One is enough to start with. The others are taken up when they appear."""
@@ -54,8 +57,7 @@ class Radio:
     async def find(self, address: str) -> Sighting:
         """Wait, for as long as it takes, until the sensor advertises."""
         seen, sightings = self._sought[address] = asyncio.Event(), {}
-        self._all_found.clear()
-        self._seeking.set()
+        self._scan_if_needed()
         try:
             while not seen.is_set():
                 # A link that outlived its owner keeps the sensor from advertising.
@@ -70,9 +72,18 @@ class Radio:
             return min(sightings.values(), key=lambda s: (s.adapter.links, -s.signal_dbm))
         finally:
             del self._sought[address]
-            if not self._sought:
-                self._seeking.clear()
-                self._all_found.set()
+            self._scan_if_needed()
+
+    async def survey(self, seconds: float) -> dict[str, tuple[str, int]]:
+        """The name and signal strength of everything that advertises, by address."""
+        heard = self._surveys[key := object()] = {}
+        self._scan_if_needed()
+        try:
+            await asyncio.sleep(seconds)
+            return heard
+        finally:
+            del self._surveys[key]
+            self._scan_if_needed()
 
     @asynccontextmanager
     async def connection(
@@ -92,8 +103,19 @@ class Radio:
             with suppress(Exception):
                 await asyncio.wait_for(client.disconnect(), CALL_TIMEOUT_S)
 
+    def _scan_if_needed(self) -> None:
+        needed = self._sought or self._surveys
+        (self._seeking if needed else self._all_found).set()
+        (self._all_found if needed else self._seeking).clear()
+
     def _heard(self, adapter: Adapter, device: BLEDevice, advertisement: AdvertisementData) -> None:
-        if device.address in self._sought and advertisement.rssi != _NOT_HEARD_DBM:
+        if advertisement.rssi == _NOT_HEARD_DBM:
+            return
+        name = advertisement.local_name or device.name or ""
+        for heard in self._surveys.values():
+            heard[device.address] = name, advertisement.rssi
+        if device.address in self._sought:
             seen, sightings = self._sought[device.address]
             sightings[adapter] = Sighting(adapter, device, advertisement.rssi)
+            self.names[device.address] = name
             seen.set()

@@ -1,8 +1,9 @@
 """One device's notifications, queued as they come and decoded when a window needs them."""
 
+import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 from engines.layout import Float32, Float64, Kind, Sensor, sensors_at
@@ -17,6 +18,7 @@ _LONGEST_QUEUE = 4096
 LinkState = Literal["searching", "connecting", "streaming"]
 # Times on the gateway's clock, and the readings taken at them.
 Block = tuple[Float64, Mapping[Kind, Float32]]
+Correct = Callable[[Float64, Mapping[Kind, Float32]], Block]
 
 
 class SensorStream:
@@ -33,6 +35,15 @@ class SensorStream:
         self.signal_dbm: int | None = None
         self.last_heard = self.last_drained = self.last_sampled = -float("inf")
         self._queue: deque[Notification] = deque(maxlen=_LONGEST_QUEUE)
+        self._blocks: deque[Block] = deque(maxlen=_LONGEST_QUEUE)
+        # A technician's command gets a copy of each block, and may keep the sensor out of service.
+        self.decoding = threading.Lock()
+        self.taps: dict[object, deque[Block]] = {}
+        self.borrowers: set[object] = set()
+
+    @property
+    def out_of_service(self) -> bool:
+        return bool(self.borrowers)
 
     def receive(self, uuid: str, data: Payload, arrival: float | None = None) -> None:
         self.last_heard = time.monotonic() if arrival is None else arrival
@@ -40,7 +51,7 @@ class SensorStream:
 
     def lateness_s(self) -> dict[Sensor, float]:
         """Nothing is waited for from a link that is down, or a gyroscope that is not there."""
-        driver, up = self.driver, self.state == "streaming"
+        driver, up = self.driver, self.state == "streaming" and not self.borrowers
         return {
             s: driver.lateness_s if up and s.kind in driver.kinds else 0.0 for s in self.sensors
         }
@@ -48,8 +59,18 @@ class SensorStream:
     def take(self) -> list[Notification]:
         return [self._queue.popleft() for _ in range(len(self._queue))]
 
-    def drain(self) -> Iterator[tuple[Sensor, Samples]]:
-        for times, readings in self.decode(self.take()):
+    def pump(self) -> None:
+        """Decode what has come, for `drain` and the taps. Any thread may."""
+        with self.decoding:
+            blocks = list(self.decode(self.take()))
+            for reader in (self._blocks, *self.taps.values()):
+                reader.extend(blocks)
+
+    def drain(self, correct: Correct | None = None) -> Iterator[tuple[Sensor, Samples]]:
+        self.pump()
+        while self._blocks:
+            block = self._blocks.popleft()
+            times, readings = correct(*block) if correct else block
             for kind, values in readings.items():
                 yield Sensor(self.position, kind), Samples(times, values)
 

@@ -63,7 +63,7 @@ def test_a_fall_reaches_a_subscriber_though_every_link_dies_after_it(
 
     def alarms(name):
         events = subscriber.objects(f"wearer/{name}/event")
-        return [event for event in events if event["event_type"] != "activity"]
+        return [event for event in events if event["event_type"] not in ("activity", "reminder")]
 
     (fall,) = wait_until(lambda: alarms("judged"))
     impact = fake.origin + 42.7 - 37
@@ -116,7 +116,7 @@ def test_wearers_are_told_apart_and_a_stop_leaves_nobody_looking_watched(
     wait_until(lambda: last_status(subscriber, "a")["positions"] == ["wrist", "chest", "ankle"])
     assert last_status(subscriber, "b")["positions"] == ["chest"]
     absent = last_status(subscriber, "c")
-    assert (absent["monitored"], absent["cause"], absent["gateway"]) == (False, "no_data", "hall")
+    assert (absent["monitored"], absent["gateway"]) == (False, "hall")
     assert 30 < seconds_from_now(absent["valid_until"]) <= 60
     assert subscriber.latest("gateway/hall/status") == "online"
     assert fake.most_connects_at_once == 1
@@ -145,7 +145,7 @@ def test_a_lost_sensor_shows_and_a_killed_daemon_leaves_its_will(
     fake.drop(chest)
     wait_until(lambda: last_status(subscriber, "a")["cause"] == "no_data")
     assert subscriber.latest("wearer/a/activity") == "unknown"
-    assert subscriber.objects("wearer/a/event")[-1]["cause"] == "no_data"
+    wait_until(lambda: subscriber.objects("wearer/a/event")[-1].get("cause") == "no_data")
     chest.in_range = True
     wait_until(lambda: last_status(subscriber, "a")["monitored"])
 

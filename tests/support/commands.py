@@ -1,6 +1,7 @@
 """The commands as a user runs them, and the files they take."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -56,12 +57,17 @@ def config_text(port, wearers, extra=""):
 
 
 class Daemon:
-    def __init__(self, folder, config):
-        (folder / "kinegate.toml").write_text(config)
+    def __init__(self, folder, config, program=(BIN / "kinegate",), **environment):
+        self.config = folder / "kinegate.toml"
+        self.config.write_text(config)
         self._log = folder / "daemon.log"
         with self._log.open("w") as log:
-            command = [BIN / "kinegate", "run", "--config", folder / "kinegate.toml"]
-            self.process = subprocess.Popen(command, stderr=log)
+            command = [*program, "run", "--config", self.config]
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | environment)
+
+    def run(self, *arguments, **options):
+        """Another command, on the same configuration."""
+        return run(*arguments, "--config", self.config, **options)
 
     @property
     def log(self):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -46,14 +47,28 @@ class Mosquitto:
         wait_until(self._listens)
         return self
 
-    def stop(self):
+    def stop(self, how=signal.SIGKILL):
         if self._process:
-            self._process.kill()
+            self._process.send_signal(how)
             self._process.wait()
+
+    def freeze(self):
+        """Its connections stay open, and it answers none."""
+        self._process.send_signal(signal.SIGSTOP)
 
     def _listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def make_certificate(folder, name="server", *options):
+    """Its own authority, for 127.0.0.1."""
+    key, cert = folder / f"{name}.key", folder / f"{name}.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    command = [*request.split(), *names, "-keyout", key, "-out", cert, *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return cert, key
 
 
 class PrivateBus:
@@ -72,11 +87,12 @@ class PrivateBus:
 class Subscriber:
     """Hears everything under kinegate/, as any client would."""
 
-    def __init__(self, port, prepare=lambda client: None):
+    def __init__(self, port, prepare=lambda client: None, topics="kinegate/#", session=""):
         self.messages = []
         subscribed = threading.Event()
-        self._client = Client(CallbackAPIVersion.VERSION2)
-        self._client.on_connect = lambda client, *_: client.subscribe("kinegate/#", qos=1)
+        self._client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+        self._client.reconnect_delay_set(1, 1)
+        self._client.on_connect = lambda client, *_: client.subscribe(topics, qos=1)
         self._client.on_subscribe = lambda *_: subscribed.set()
         self._client.on_message = lambda _, __, message: self.messages.append(message)
         prepare(self._client)
@@ -92,6 +108,10 @@ class Subscriber:
 
     def objects(self, topic):
         return [json.loads(payload) for payload in self.payloads(topic) if payload]
+
+    def publish(self, topic, payload, retain=False):
+        text = payload if isinstance(payload, str | bytes) else json.dumps(payload)
+        self._client.publish(topic, text, qos=1, retain=retain).wait_for_publish(10)
 
     def retained(self):
         """What the broker had stored. It sends that before any later message."""

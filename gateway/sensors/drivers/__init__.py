@@ -1,5 +1,6 @@
 """One file per maker. A driver turns bytes into samples and does no I/O."""
 
+from contextlib import suppress
 from importlib.metadata import entry_points
 
 from engines.errors import KinegateError
@@ -32,3 +33,11 @@ def find_driver(name: str) -> type[Driver]:
     except Exception as error:  # Whatever another package's import raises.
         raise KinegateError(f"the driver {name!r} does not load: {error!r}") from error
     return driver
+
+
+def driver_advertising_as(name: str) -> str | None:
+    for driver in (*_BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names)):
+        with suppress(KinegateError):
+            if name.startswith(find_driver(driver).advertises_as):
+                return driver
+    return None

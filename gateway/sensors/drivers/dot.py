@@ -29,6 +29,8 @@ _STAMP_BYTES, _FRAME_BYTES = 4, 28
 
 
 class Dot(Driver):
+    advertises_as = ("Xsens DOT", "Movella DOT")
+
     def __init__(self) -> None:
         self._clock, self._period = Counter(32, 1e-6), Period()
 

@@ -61,6 +61,8 @@ class Driver(ABC):
     know, it takes from the replies, so that a capture decodes as the live sensor did.
     """
 
+    # How the names in its advertisements begin.
+    advertises_as: tuple[str, ...] = ()
     kinds: tuple[Kind, ...] = KINDS
     # How long after it was taken a sample may arrive before the wearer is judged without it.
     lateness_s = 0.5

@@ -36,6 +36,8 @@ PACKETS_HZ = 13
 
 
 class Movesense(Driver):
+    advertises_as = ("Movesense",)
+
     def __init__(self, rate_hz: int = 52) -> None:
         self._rate_hz = rate_hz
         self._clock, self._period = Counter(32, 1e-3), Period()

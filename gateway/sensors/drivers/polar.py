@@ -64,6 +64,7 @@ class _Frame(NamedTuple):
 
 
 class Polar(Driver):
+    advertises_as = ("Polar H10", "Polar Sense")
     # A Verity Sense sends a frame only when it is full, so the stiller the wearer, the later.
     lateness_s = 3.0
     longest_silence_s = 6.0

@@ -44,6 +44,7 @@ def _command(register: int, value: int) -> Write:
 class WitMotion(Driver):
     """Its time is the count of its samples, which the clock fit then scales to the true rate."""
 
+    advertises_as = ("WT",)
     has_clock = False
 
     def __init__(self) -> None:

@@ -1,0 +1,1 @@
+"""From activities and falls to alerts, daily totals and their store."""

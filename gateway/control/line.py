@@ -1,0 +1,61 @@
+"""A command's end of the local socket."""
+
+import json
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from engines.errors import KinegateError
+from gateway.control.socket_file import socket_path
+
+_PATIENCE_S = 150.0
+
+
+class Line:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.settimeout(_PATIENCE_S)
+        self._connection, self._replies = connection, connection.makefile("rb")
+        self._unanswered = 0
+
+    def ask(self, do: str, **fields: object) -> Any:
+        try:
+            self._connection.sendall(json.dumps({"do": do, **fields}).encode() + b"\n")
+            self._unanswered += 1
+            while self._unanswered:  # Ctrl-C may have left an earlier reply unread.
+                reply = json.loads(self._replies.readline())
+                self._unanswered -= 1
+        except (OSError, ValueError) as error:
+            problem = (
+                "the daemon stopped answering. See `systemctl status kinegate`, and try again."
+            )
+            raise KinegateError(problem) from error
+        if "error" in reply:
+            raise KinegateError(reply["error"])
+        return reply["result"]
+
+    def close(self) -> None:
+        self._replies.close()
+        self._connection.close()
+
+
+@contextmanager
+def line_to_daemon(folder: Path) -> Iterator[Line | None]:
+    """Nothing if no daemon runs on this state folder."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            with socket_path(folder) as path:
+                connection.connect(path)
+            line = Line(connection)
+        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+            line = None
+        except PermissionError as error:
+            raise KinegateError(
+                f"{folder}: permission denied. Use sudo, or join its group and log in again."
+            ) from error
+        try:
+            yield line
+        finally:
+            if line:
+                line.close()

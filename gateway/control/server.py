@@ -1,0 +1,89 @@
+"""Answers requests on the local socket: one JSON object a line, each way."""
+
+import asyncio
+import json
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from engines.errors import KinegateError
+from gateway.config import Address, DriverName, describe
+from gateway.control.loan import Loan, survey
+from gateway.control.socket_file import SOCKET, socket_path
+from gateway.sensors.fleet import Fleet
+from gateway.tasks import abandon
+from gateway.wall_clock import WallClock
+
+log = logging.getLogger(__name__)
+
+
+class Request(BaseModel):
+    do: Literal["command", "erase", "overview", "reload", "scan", "listen", "poll"]
+    wearer: str = ""
+    command: str = ""
+    seconds: float = Field(default=0, ge=0, le=120)
+    drivers: dict[Address, DriverName] = Field(default={}, max_length=64)
+    out_of_service: bool = False
+
+
+class ControlServer:
+    """`answer` takes the requests that are not about sensors."""
+
+    def __init__(
+        self, fleet: Fleet, clock: WallClock, answer: Callable[[Request], Awaitable[Any]]
+    ) -> None:
+        self._fleet, self._clock, self._answer = fleet, clock, answer
+        self._callers: set[asyncio.Task[None]] = set()
+
+    async def serve_in(self, folder: Path) -> None:
+        """Only the daemon's user and group can open the socket. Monitoring goes on without it."""
+        with socket.socket(socket.AF_UNIX) as listener:
+            try:
+                (folder / SOCKET).unlink(missing_ok=True)
+                with socket_path(folder) as path:
+                    listener.bind(path)
+                    os.chmod(path, 0o660)  # noqa: PTH101
+            except OSError as error:
+                log.error(
+                    "%s: %s. Commands cannot reach this daemon.", folder / SOCKET, error.strerror
+                )
+                await asyncio.Future()
+            server = await asyncio.start_unix_server(self._accept, sock=listener)
+            try:
+                await asyncio.Future()
+            finally:
+                server.close()
+                await asyncio.gather(*map(abandon, list(self._callers)))
+
+    async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Whatever the caller borrowed comes back when the connection ends, however it ends."""
+        ended = suppress(ConnectionError, ValueError, asyncio.TimeoutError)
+        with closing(writer), closing(Loan(self._fleet, self._clock)) as loan, ended:
+            while line := await asyncio.wait_for(reader.readline(), loan.patience_s):
+                try:
+                    reply = {"result": await self._serve(Request.model_validate_json(line), loan)}
+                except ValidationError as error:
+                    reply = {"error": describe(error)}
+                except KinegateError as error:
+                    reply = {"error": str(error)}
+                writer.write(json.dumps(reply).encode() + b"\n")
+                await asyncio.wait_for(writer.drain(), loan.patience_s)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._callers.add(task := asyncio.create_task(self.converse(reader, writer)))
+        task.add_done_callback(self._callers.discard)
+
+    async def _serve(self, request: Request, loan: Loan) -> Any:
+        if request.do in ("scan", "listen"):
+            await self._fleet.radio.require_adapter()
+        if request.do == "scan":
+            return await survey(self._fleet, request.seconds)
+        if request.do == "listen":
+            return loan.listen(request.drivers, out_of_service=request.out_of_service)
+        return loan.poll() if request.do == "poll" else await self._answer(request)

@@ -1,0 +1,213 @@
+"""Home Assistant's devices: one for each wearer, and one for the gateway.
+
+No template holds a name or a label, so neither can be taken for code.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal, get_args
+
+from gateway.care.alerts import ALERT_KINDS
+from gateway.events import EventType
+from gateway.motion.samples import POSITIONS
+from gateway.mqtt.neighbours import STATUS_VALID_FOR_S
+from gateway.mqtt.topics import device_id, gateway_topic, wearer_topic
+from gateway.recognition.labels import ACTIVITIES, TRANSITIONS, UNKNOWN
+
+Entity = dict[str, Any]
+
+# The will is lost if the broker dies too, so what is renewed also expires.
+_EXPIRES = {"expire_after": int(STATUS_VALID_FOR_S)}
+_DIAGNOSTIC = {"entity_category": "diagnostic"}
+_FALLEN = "value_json | selectattr('kind', 'in', ['fall', 'still_down']) | list"
+# More would pass the size of the attributes that Home Assistant records.
+_ALERTS_LISTED = 50
+_BY_URGENCY = (
+    "{% set ns = namespace(alerts=[]) %}"
+    f"{{% for kind in {list(ALERT_KINDS)} %}}"
+    "{% set ns.alerts = ns.alerts + value_json | selectattr('kind', 'eq', kind) | list %}"
+    "{% endfor %}"
+    f"{{% set alerts = ns.alerts + value_json | rejectattr('kind', 'in', {list(ALERT_KINDS)})"
+    " | list %}"
+)
+
+
+def wearer_device(
+    name: str, gateway: str, positions: Collection[str], labels: Sequence[str]
+) -> dict[str, object]:
+    steady = [label for label in labels or ACTIVITIES if label not in (*TRANSITIONS, UNKNOWN)]
+    status = {"state_topic": wearer_topic(name, "status"), **_EXPIRES}
+    entities = {
+        "activity": _entity(
+            "sensor",
+            "Activity",
+            f"None if value_json.activity == '{UNKNOWN}' else value_json.activity",
+            device_class="enum",
+            options=steady,
+            icon="mdi:walk",
+            **status,
+        ),
+        "not_monitored": _entity(
+            "binary_sensor",
+            "Not monitored",
+            "'OFF' if value_json.monitored else 'ON'",
+            device_class="problem",
+            json_attributes_topic=wearer_topic(name, "status"),
+            json_attributes_template="{{ {'cause': value_json.cause, 'muted_until': "
+            "value_json.muted_until, 'away_until': value_json.away_until} | to_json }}",
+            **status,
+        ),
+        "event": _entity(
+            "event",
+            "Event",
+            state_topic=wearer_topic(name, "event"),
+            event_types=get_args(EventType),
+        ),
+        **_alert_entities(name, gateway),
+        **dict(_sensor_entities(name, positions)),
+        **dict(_total_entities(name, steady)),
+    }
+    return _device("wearer", name, gateway, entities)
+
+
+def gateway_device(gateway: str) -> dict[str, object]:
+    health = {"state_topic": gateway_topic(gateway, "health"), **_EXPIRES, **_DIAGNOSTIC}
+    problem = {"device_class": "problem", **health}
+    entities = {
+        "running": _entity("binary_sensor", "Running", "'ON'", device_class="running", **health),
+        "storage": _entity(
+            "binary_sensor", "Storage", "'OFF' if value_json.storage == 'ok' else 'ON'", **problem
+        ),
+        "clock": _entity(
+            "binary_sensor", "Clock", "'OFF' if value_json.clock_synced else 'ON'", **problem
+        ),
+        "engine": _entity(
+            "sensor",
+            "Engine",
+            "value_json.engine",
+            state_topic=gateway_topic(gateway, "engine"),
+            **_DIAGNOSTIC,
+        ),
+    }
+    return _device("gateway", gateway, gateway, entities)
+
+
+def _alert_entities(name: str, gateway: str) -> dict[str, Entity]:
+    topic = wearer_topic(name, "alerts")
+
+    def shown_while(condition: str) -> Entity:
+        """With the gateway dead it must not look quiet, nor hide what is open."""
+        held = {
+            "topic": topic,
+            "value_template": f"{{{{ 'online' if {condition} else 'offline' }}}}",
+        }
+        both = [{"topic": gateway_topic(gateway)}, held]
+        return {"state_topic": topic, "availability": both, "availability_mode": "any"}
+
+    return {
+        "fall": _entity(
+            "binary_sensor",
+            "Fall",
+            f"'ON' if {_FALLEN} else 'OFF'",
+            device_class="safety",
+            **shown_while(_FALLEN),
+        ),
+        "alerts": _entity(
+            "sensor",
+            "Open alerts",
+            "value_json | count",
+            icon="mdi:bell-alert",
+            json_attributes_topic=topic,
+            json_attributes_template=_BY_URGENCY
+            + f"{{{{ {{'alerts': alerts[:{_ALERTS_LISTED}]}} | to_json }}}}",
+            **shown_while("value_json"),
+        ),
+        "acknowledge": _entity(
+            "button",
+            "Acknowledge",
+            icon="mdi:check",
+            json_attributes_topic=topic,
+            json_attributes_template=_BY_URGENCY
+            + "{{ {'alert': alerts[0].id if alerts else None} | to_json }}",
+            command_topic=wearer_topic(name, "command"),
+            command_template="{{ {'action': 'acknowledge', 'alert': this.attributes.get('alert'),"
+            " 'by': 'Home Assistant'} | to_json }}",
+        ),
+    }
+
+
+def _sensor_entities(name: str, worn: Collection[str]) -> Iterator[tuple[str, Entity]]:
+    for position in POSITIONS:
+        for title, field, device_class, unit in (
+            ("battery", "battery_percent", "battery", "%"),
+            ("signal", "signal_dbm", "signal_strength", "dBm"),
+        ):
+            entity = _entity(
+                "sensor",
+                f"{position.title()} {title}",
+                f"value_json.get('{position}', {{}}).get('{field}') if value else None",
+                state_topic=wearer_topic(name, "sensors"),
+                device_class=device_class,
+                unit_of_measurement=unit,
+                state_class="measurement",
+                **_EXPIRES,
+                **_DIAGNOSTIC,
+            )
+            yield f"{position}_{title}", entity if position in worn else _removal(entity)
+
+
+def _total_entities(name: str, labels: Collection[str]) -> Iterator[tuple[str, Entity]]:
+    # Not `total_increasing`: rest is taken back when the sensors prove to have been off.
+    daily = {"state_topic": wearer_topic(name, "totals"), "expire_after": 300}
+    for label in ACTIVITIES:
+        title = f"{label.replace('_', ' ').capitalize()} today"
+        value = f"value_json.minutes.get('{label}', 0) | round"
+        entity = _entity(
+            "sensor", title, value, device_class="duration", unit_of_measurement="min", **daily
+        )
+        yield f"{label}_today", entity if label in labels else _removal(entity)
+    for key, title, value, unit in (
+        ("steps", "Steps", "steps", "steps"),
+        ("sit_to_stands", "Sit-to-stands", "sit_to_stands", "times"),
+        ("coverage", "Coverage", "coverage * 100", "%"),
+    ):
+        rounded = f"(value_json.{value}) | round"
+        entity = _entity("sensor", f"{title} today", rounded, unit_of_measurement=unit, **daily)
+        yield f"{key}_today", entity
+
+
+def _entity(platform: str, name: str, value: str | None = None, **settings: object) -> Entity:
+    template = {"value_template": f"{{{{ {value} }}}}"} if value else {}
+    return {"platform": platform, "name": name, **template, **settings}
+
+
+def _removal(entity: Entity) -> Entity:
+    """Leaving an entity out would leave it in Home Assistant."""
+    return {"platform": entity["platform"]}
+
+
+def _device(
+    kind: Literal["wearer", "gateway"], name: str, gateway: str, entities: dict[str, Entity]
+) -> dict[str, object]:
+    identifier = device_id(kind, name)
+    for key, entity in entities.items():
+        if "name" in entity:
+            entity["unique_id"] = f"{identifier}:{key}"
+    return {
+        "device": {
+            "identifiers": [identifier],
+            "name": name if kind == "wearer" else f"kinegate {name}",
+            "manufacturer": "kinegate",
+            "model": kind.title(),
+        },
+        "origin": {"name": "kinegate", "sw_version": _version()},
+        "availability": [{"topic": gateway_topic(gateway)}],
+        "qos": 1,
+        "components": entities,
+    }
+
+
+@cache
+def _version() -> str:
+    return version("kinegate")

@@ -1,0 +1,30 @@
+"""Steps a second, from a window in which the wearer is known to be on foot."""
+
+import numpy as np
+
+from engines.layout import AXES, Float32
+
+_STRIDE_S = (0.55, 2.2)
+_PADDING = 2
+# Two strides repeat nearly as well as one, so the shorter wins unless it is clearly worse.
+_NEARLY_AS_GOOD = 0.8
+
+
+def cadence_hz(motion: Float32, rate_hz: float) -> float:
+    """`motion` is S × Q × R, with no gaps.
+
+    Left and right differ, so the axes repeat each stride. Each sensor has an equal say.
+    """
+    count = motion.shape[2]
+    spectra = np.fft.rfft(motion - motion.mean(axis=2, keepdims=True), _PADDING * count)
+    power = (spectra.real**2 + spectra.imag**2).reshape(-1, spectra.shape[2])
+    power /= power.reshape(len(motion), -1).sum(axis=1).repeat(AXES)[:, None] + 1e-9
+    first, last = (min(round(s * rate_hz), 3 * count // 4) for s in _STRIDE_S)
+    likeness = np.fft.irfft(power.sum(axis=0))[: last + 2] / (count - np.arange(last + 2))
+    before, here, after = likeness[first - 1 : -2], likeness[first:-1], likeness[first + 1 :]
+    good = (here >= np.maximum(before, after)) & (here >= _NEARLY_AS_GOOD * here.max())
+    if not good.any():
+        return 0.0
+    n = int(good.argmax())
+    between = (after[n] - before[n]) / (2 * (2 * here[n] - before[n] - after[n]) + 1e-12)
+    return float(2 * rate_hz / (first + n + between))

@@ -1,0 +1,1 @@
+"""`kinegate report`: one self-contained HTML page for each wearer."""

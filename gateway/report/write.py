@@ -1,0 +1,38 @@
+"""Reads each wearer's history and saves their page."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+from engines.errors import KinegateError
+from engines.storage import write_atomically
+from gateway.care import history
+from gateway.care.calendar import day_bounds, local_time
+from gateway.care.store import wearers_in
+from gateway.care.totals import daily_totals
+from gateway.config import Config
+from gateway.report.page import page
+from gateway.report.timeline import dominant_activities
+from gateway.suggest import suggestion
+
+
+def write_reports(config: Config, only: str | None, count: int, folder: Path) -> Iterator[Path]:
+    now = time.time()
+    with history.opened(config.storage.folder) as db:
+        names = sorted({*config.wearers, *wearers_in(db, "stretches"), *wearers_in(db, "log")})
+        if only and only not in names:
+            raise KinegateError(f"no wearer is named {only!r}. {suggestion(only, names)}")
+        for name in [only] if only else names:
+            care = config.care_for(name)
+            days = [local_time(now, care).date() - timedelta(n) for n in reversed(range(count))]
+            html = page(
+                name,
+                care,
+                now,
+                daily_totals(db, name, days, care, now),
+                dominant_activities(db, name, days, care),
+                history.log_since(db, name, day_bounds(days[0], care)[0]),
+            )
+            write_atomically(path := folder / f"kinegate-{name}.html", html.encode())
+            yield path

@@ -1,0 +1,38 @@
+import json
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engines.errors import KinegateError
+from gateway.care.case import Case
+from gateway.care.commands import parse_command
+from gateway.events import iso_time
+from gateway.wall_clock import WallClock
+
+NOW = 1.8e9
+VALUES = st.none() | st.booleans() | st.floats() | st.integers() | st.text() | st.lists(st.none())
+COMMANDS = st.fixed_dictionaries(
+    {"action": st.sampled_from(["acknowledge", "false_alarm", "mute", "away", "back", "test"])},
+    optional={
+        "alert": VALUES,
+        "by": VALUES | st.just("\ud800"),
+        "minutes": VALUES,
+        "time": VALUES | st.datetimes().map(lambda moment: moment.isoformat()),
+    },
+)
+
+
+@settings(max_examples=400)
+@given(COMMANDS.map(lambda fields: json.dumps(fields).encode()) | st.binary())
+def test_any_message_is_obeyed_or_refused_and_what_it_leaves_can_be_saved(text):
+    case = Case("a", WallClock(lambda _: (NOW, True)))
+    with suppress(KinegateError):
+        case.obey(parse_command(text, NOW), 0.0)
+    json.dumps(case.snapshot(0.0), allow_nan=False)
+    assert all(0 <= spell.end <= 30 * 86_400 for spell in case.spells.values())
+
+
+def test_the_documented_command_is_taken_with_fields_to_spare():
+    fields = {"action": "acknowledge", "alert": "x", "by": "night shift", "time": iso_time(NOW)}
+    assert parse_command(json.dumps(fields | {"ward": 3}).encode(), NOW + 299).by == "night shift"

@@ -1,0 +1,42 @@
+"""A made-up history in a real database."""
+
+import json
+import random
+from datetime import timedelta
+
+from gateway.care.calendar import day_bounds
+from gateway.care.diary import Stretch
+from gateway.care.store import DATABASE, Store, connect
+from gateway.events import Event
+
+DAYTIME = ("sitting", "standing", "walking", "sitting", "standing", "unknown")
+SHARES = {"sitting": 4, "standing": 0.6, "walking": 0.35, "unknown": 0.05}
+
+
+def open_store(folder):
+    folder.mkdir(exist_ok=True)
+    return Store(connect(folder / DATABASE))
+
+
+def fill(store, wearer, first_day, count, care, typical_s=300):
+    """Whole days, with the monotonic clock at zero at the start. Returns its offset to Unix time."""
+    draw, origin = random.Random(0), day_bounds(first_day, care)[0]
+    for day in (first_day + timedelta(n) for n in range(count)):
+        (start, end), n = day_bounds(day, care), 0
+        time, up, down = start, start + draw.gauss(7, 0.6) * 3600, end - draw.gauss(2, 0.4) * 3600
+        while time < end:
+            activity = DAYTIME[(n := n + 1) % len(DAYTIME)] if up <= time < down else "lying"
+            usual_s = typical_s * SHARES.get(activity, 0) * draw.uniform(0.2, 1.8)
+            seconds = usual_s or (up if time < up else end) - time
+            seconds = min(seconds, end - time)
+            steps, rises = 1.5 * seconds * (activity == "walking"), int(activity == "standing")
+            stretch = Stretch(time - origin, time, day.isoformat(), activity, seconds, steps, rises)
+            store.note(wearer, stretch)
+            time += seconds
+    return origin
+
+
+def log_event(store, origin, wearer, kind, time, **details):
+    event = Event(wearer, kind, time, details)
+    store.log(wearer, time, json.dumps(event.payload(origin)))
+    return event
