@@ -19,7 +19,7 @@ def open_store(folder):
 
 
 def fill(store, wearer, first_day, count, care, typical_s=300):
-    """Whole days, with the monotonic clock at zero at the start. Returns its offset to Unix time."""
+    """Whole days, from zero on the monotonic clock. Returns its offset to Unix time."""
     draw, origin = random.Random(0), day_bounds(first_day, care)[0]
     for day in (first_day + timedelta(n) for n in range(count)):
         (start, end), n = day_bounds(day, care), 0

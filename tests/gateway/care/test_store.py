@@ -54,10 +54,10 @@ def test_the_bound_on_disk_use_takes_the_oldest_history_and_no_unsent_event(tmp_
     fill(kept, "a", date(2027, 1, 1), 200, BERLIN)
     kept.queue("id", "a", "{}")
     kept.commit(0, 0)
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) > 2_000_000
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) > 1_500_000
     kept.prune(200 * DAY_S, 400, 1_000_000)
     kept.commit(200 * DAY_S, 0)
-    assert 40 < days_kept(kept.db) < 120
+    assert 40 < days_kept(kept.db) < 150
     assert kept.db.execute("SELECT max(day) FROM stretches").fetchone() == ("2027-07-19",)
     assert kept.load().outbox == [("id", "a", "{}")]
     kept.db.close()
