@@ -24,12 +24,15 @@ def opened(folder: Path) -> Iterator[sqlite3.Connection]:
         raise KinegateError(f"{path}: {error}. {fix}") from error
 
 
-def log_since(db: sqlite3.Connection, wearer: str, unix_time: float) -> list[dict[str, Any]]:
-    """Events other than activities, and commands, in the order in which they were stored."""
+def recent_log(
+    db: sqlite3.Connection, wearer: str, start: float, now: float
+) -> list[dict[str, Any]]:
+    """Events other than activities, and commands. A date from a wrong clock hides none."""
     rows = db.execute(
-        "SELECT entry FROM log WHERE wearer = ? AND json_extract(entry, '$.time') >= ?"
+        "SELECT entry FROM log WHERE wearer = ? AND (json_extract(entry, '$.time') >= ?"
+        " OR json_extract(entry, '$.clock_synced') = 0 AND age >= (SELECT age FROM clock) - ?)"
         " ORDER BY age",
-        (wearer, iso_time(unix_time)),
+        (wearer, iso_time(start), now - start),
     )
     return [json.loads(entry) for (entry,) in rows]
 

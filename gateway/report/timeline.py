@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from gateway.care.calendar import day_bounds, zone
 from gateway.config import CareConfig
+from gateway.recognition.labels import LOCOMOTION
 
 SLOTS_AN_HOUR = 12
 SLOTS = 24 * SLOTS_AN_HOUR
 UNSEEN = -1
+_MOVING_SHOWS_AFTER_S = 30.0
 
 
 class Timeline(NamedTuple):
@@ -43,4 +45,6 @@ def dominant_activities(
         latest = (starts.searchsorted(edges, side="right") - 1).clip(0)
         seconds[n] = np.diff(before[latest] + (edges - starts[latest]).clip(0, lengths[latest]))
     seen = seconds.sum(axis=0) > np.diff(edges) / 2
+    for n, activity in enumerate(found):  # Most walks are short, and rest would hide them all.
+        seconds[n] += 3600 * (seconds[n] >= _MOVING_SHOWS_AFTER_S) * (activity in LOCOMOTION)
     return Timeline(list(found), np.where(seen, seconds.argmax(axis=0), UNSEEN).reshape(-1, SLOTS))

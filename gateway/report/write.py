@@ -32,7 +32,7 @@ def write_reports(config: Config, only: str | None, count: int, folder: Path) ->
                 now,
                 daily_totals(db, name, days, care, now),
                 dominant_activities(db, name, days, care),
-                history.log_since(db, name, day_bounds(days[0], care)[0]),
+                history.recent_log(db, name, day_bounds(days[0], care)[0], now),
             )
             write_atomically(path := folder / f"kinegate-{name}.html", html.encode())
             yield path

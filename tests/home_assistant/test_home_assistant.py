@@ -103,9 +103,7 @@ def test_a_fall_while_it_was_down_its_button_and_a_dead_gateway(
 
     broker.stop()
     broker.start()
-    running = daemon(
-        config.replace('wrist = { driver = "movesense"', '# {{ driver = "movesense"')
-    )
+    running = daemon(config.replace('wrist = { driver = "movesense"', '# {{ driver = "movesense"'))
     home.wait_for("binary_sensor.zoe_12_not_monitored", "on")
     home.wait_for("sensor.zoe_12_wrist_battery", None)
     home.told("has not got up")

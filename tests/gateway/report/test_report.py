@@ -38,7 +38,8 @@ def test_a_page_for_each_wearer_stands_alone_and_keeps_text_as_text(tmp_path, da
     closing = {"alert": fall.id, "reason": "acknowledged", "by": HOSTILE}
     log_event(store, origin, "Zoë", "alert_closed", 90_240, **closing)
     log_event(store, origin, "Zoë", "not_monitored", 95_000, cause=HOSTILE)
-    store.commit(0, 0)
+    log_event(store, 0, "Zoë", "no_movement", 96_000, clock_synced=False)
+    store.commit(400_000, 0)
 
     result = run("report", "--config", config, "--out", tmp_path, "--days", 7)
 
@@ -49,7 +50,8 @@ def test_a_page_for_each_wearer_stands_alone_and_keeps_text_as_text(tmp_path, da
     assert not page.tags & {"script", "img", "link", "src", "href"}
     text = "|".join(page.text)
     assert f"|fall|acknowledged|{HOSTILE}|4 min|" in text
-    assert "|1|falls, without those marked false|1|alerts not closed here|71%|" in text
+    assert "|1|falls, without those marked false|2|alerts not closed here|71%|" in text
+    assert "Jan 1970 03:40 *|no movement|" in text
     assert len(re.findall(r"\|100%\|", text)) == 5
     assert "None in this period" in paths[1].read_text()
     assert "Did you mean 'new'?" in refusal(run("report", "knew", "--config", config))

@@ -1,0 +1,42 @@
+"""Wearers whose notifications are handed to their streams directly, with no radio and no waiting."""
+
+from gateway.calibration.live import Corrector
+from gateway.calibration.record import Calibration
+from gateway.post import Post, Worn
+from gateway.sensors.drivers import find_driver
+from gateway.sensors.stream import SensorStream
+from gateway.simulation.bench_top import converse
+
+
+class Wire:
+    """From one peripheral to its stream."""
+
+    def __init__(self, peripheral, start=0.0):
+        self.peripheral = peripheral
+        self.stream = SensorStream(peripheral.position, find_driver(peripheral.driver)())
+        self.connect(start)
+
+    def connect(self, now):
+        sensor, stream = self.peripheral.sensor, self.stream
+        converse(stream.driver.start(), sensor, lambda *reply: stream.receive(*reply, now))
+        self._packets = self.peripheral.link.deliver(sensor.notifications(now))
+        self._next, stream.state = next(self._packets), "streaming"
+
+    def drop(self):
+        self.peripheral.sensor.disconnect()
+        self.stream.state = "searching"
+
+    def deliver_until(self, now):
+        while self.stream.state == "streaming" and self._next[0] <= now:
+            arrival, (uuid, data) = self._next
+            self.stream.receive(uuid, data, arrival)
+            self._next = next(self._packets)
+
+
+def post_for(name, wires, bundles, care, clock):
+    worn = []
+    for wire in wires:
+        address, position = wire.peripheral.address, wire.peripheral.position
+        corrector = Corrector(Calibration(address=address), name, position)
+        worn.append(Worn(address, wire.stream, corrector.correct))
+    return Post(name, worn, bundles, care, clock)
