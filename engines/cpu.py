@@ -1,10 +1,14 @@
 """The ONNX Runtime back end."""
 
+import numpy as np
 import onnxruntime
 
-from engines.bundle import GRAPH, MOTION, VALID, Bundle, refusal
+from engines.bundle import GRAPH, MOTION, PROBABILITIES, VALID, Bundle, refusal
 from engines.engine import verify
 from engines.layout import Float32
+
+# A larger batch takes longer for each window.
+_FITS_IN_CACHE = 16
 
 
 class CpuEngine:
@@ -25,7 +29,12 @@ class CpuEngine:
         verify(self, bundle)
 
     def infer(self, motion: Float32, valid: Float32) -> Float32:
-        probabilities: Float32 = self._session.run(None, {MOTION: motion, VALID: valid})[0]
+        if len(motion) > _FITS_IN_CACHE:
+            parts = (slice(n, n + _FITS_IN_CACHE) for n in range(0, len(motion), _FITS_IN_CACHE))
+            return np.concatenate([self.infer(motion[part], valid[part]) for part in parts])
+        probabilities: Float32 = self._session.run([PROBABILITIES], {MOTION: motion, VALID: valid})[
+            0
+        ]
         return probabilities
 
     def close(self) -> None:

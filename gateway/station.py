@@ -38,13 +38,12 @@ class Station:
 
     def turn(self, now: float) -> float:
         """Decide and report what is due. Returns the time for the next turn."""
-        for post in self._posts:
-            if now >= post.wearer.due:
-                post.take_in()
-        wearers = [post.wearer for post in self._posts]
-        self._tell(Pipeline(wearers, self._engines).advance(now), self._posts)
+        due = [post for post in self._posts if now >= post.wearer.due]
+        for post in due:
+            post.take_in()
+        self._tell(Pipeline([post.wearer for post in due], self._engines).advance(now), due)
         self.turned_at = now
-        return max(min((wearer.due for wearer in wearers), default=now), now) + _SETTLING_S
+        return max(min((post.wearer.due for post in self._posts), default=now), now) + _SETTLING_S
 
     def run(self) -> None:
         while not self._stopping.is_set():

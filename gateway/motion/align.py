@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engines.layout import AXES, Float32, Layout, Sensor
-from gateway.motion.resample import LONGEST_BRIDGED_GAP_S, Resampler
-from gateway.motion.samples import Recording, SampleBuffer, Samples, extent
+from gateway.motion.resample import LONGEST_BRIDGED_GAP_S, Resampler, SampleBuffer
+from gateway.motion.samples import Recording, Samples, extent
 
 _HOPS_AT_ONCE = 32
 _LEAST_COVERAGE = 0.5
@@ -50,10 +50,10 @@ class Aligner:
         self._layout = layout
         self._hop = hop or live_hop(layout)
         self._hop_s = self._hop / layout.rate_hz
-        self._resampler = Resampler(len(layout.sensors), layout.rate_hz)
+        self._resampler = Resampler(len(layout.sensors), layout.rate_hz, self._hop)
         self._lateness_s = lateness_s
         self._buffers = {s: SampleBuffer() for s in layout.sensors if s in lateness_s}
-        self._indices = [layout.sensors.index(sensor) for sensor in self._buffers]
+        self._by_index = {layout.sensors.index(s): buffer for s, buffer in self._buffers.items()}
         overlap = layout.samples - self._hop
         self._tail = np.zeros((len(layout.sensors), AXES + 1, overlap), np.float32)
         self._next = -sys.maxsize // 2
@@ -94,18 +94,21 @@ class Aligner:
 
     def _cut(self, hops: int) -> Iterator[Window]:
         first, hop = self._next, self._hop
-        rows = {i: b.rows for i, b in zip(self._indices, self._buffers.values(), strict=True)}
-        fresh = self._resampler.grid(rows, (first - 1) * hop, hops * hop)
-        grid = np.concatenate((self._tail, fresh), axis=2)
+        sensors, rows, overlap = self._tail.shape
+        grid = np.empty((sensors, rows, overlap + hops * hop), np.float32)
+        grid[:, :, :overlap] = self._tail
+        self._resampler.grid(self._by_index, (first - 1) * hop, grid[:, :, overlap:])
         self._tail = grid[:, :, hops * hop :]
         self._next += hops
+        needed_from = (self._next - 1) * self._hop_s - self._resampler.margin_s
         for buffer in self._buffers.values():
-            buffer.forget_before((self._next - 1) * self._hop_s - self._resampler.margin_s)
+            buffer.forget_before(needed_from)
         for n in range(hops):
             block = grid[:, :, n * hop : n * hop + self._layout.samples]
-            was_silent, self._silent = self._silent, not block[:, AXES].any()
+            valid = block[:, AXES]
+            was_silent, self._silent = self._silent, not (valid[0, -1] or valid.any())
             if not (was_silent and self._silent):
-                yield Window((first + n) * self._hop_s, block[:, :AXES], block[:, AXES])
+                yield Window((first + n) * self._hop_s, block[:, :AXES], valid)
 
 
 def recorded_windows(

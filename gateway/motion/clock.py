@@ -32,25 +32,24 @@ class ClockFit:
 
     def observe(self, sensor_times: Float64, arrivals: Float64) -> None:
         """Learn from packets: when each was complete by the sensor's clock, and when it came."""
-        refit = False
-        for time, offset in zip(
-            sensor_times.tolist(), (arrivals - sensor_times).tolist(), strict=True
-        ):
-            late_s = offset - self._offset_at(time)
-            if late_s < _SLIP_S or not self._quickest:
-                self._last_on_time = time + offset
-            elif time + offset - self._last_on_time > _SLIP_LASTS_S:
-                self._quickest.clear()
-                self._anchor, self._last_on_time = (time, offset), time + offset
-            if (
-                not self._quickest
-                or time // self._bucket_s != self._quickest[-1][0] // self._bucket_s
-            ):
-                self._quickest.append((time, offset))
+        quickest, bucket_s, refit = self._quickest, self._bucket_s, False
+        bucket, least = (quickest[-1][0] // bucket_s, quickest[-1][1]) if quickest else (None, 0.0)
+        (anchor_time, anchor_offset), drift = self._anchor, self.drift
+        for time, arrival in zip(sensor_times.tolist(), arrivals.tolist(), strict=True):
+            offset = arrival - time
+            late_s = offset - anchor_offset - drift * (time - anchor_time)
+            if late_s < _SLIP_S or bucket is None:
+                self._last_on_time = arrival
+            elif arrival - self._last_on_time > _SLIP_LASTS_S:
+                quickest.clear()
+                self._last_on_time, bucket = arrival, None
+            if time // bucket_s != bucket:
+                bucket, least, refit = time // bucket_s, offset, False
+                quickest.append((time, offset))
                 self._fit()
-                refit = False
-            elif offset < self._quickest[-1][1]:
-                self._quickest[-1] = (time, offset)
+                (anchor_time, anchor_offset), drift = self._anchor, self.drift
+            elif offset < least:
+                quickest[-1], least = (time, offset), offset
                 refit = refit or late_s < 0
         if refit:
             self._fit()
@@ -58,9 +57,6 @@ class ClockFit:
     def to_gateway(self, sensor_times: Float64) -> Float64:
         time, offset = self._anchor
         return sensor_times * (1 + self.drift) + (offset - self.drift * time)
-
-    def _offset_at(self, time: float) -> float:
-        return self._anchor[1] + self.drift * (time - self._anchor[0])
 
     def _fit(self) -> None:
         hull = _lower_hull(self._quickest)
@@ -110,8 +106,15 @@ def _slope(left: Point, right: Point) -> float:
 
 def _lower_hull(points: deque[Point]) -> list[Point]:
     hull: list[Point] = []
-    for point in sorted(dict(points).items()):
-        while len(hull) > 1 and _slope(hull[-2], hull[-1]) >= _slope(hull[-1], point):
-            hull.pop()
+    slopes = [-np.inf]
+    for point in sorted(points):
+        x, y = point
+        while hull:
+            left_x, left_y = hull[-1]
+            slope = (y - left_y) / (x - left_x) if x > left_x else np.inf
+            if slope > slopes[-1]:
+                slopes.append(slope)
+                break
+            del hull[-1], slopes[-1]
         hull.append(point)
     return hull

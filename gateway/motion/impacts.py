@@ -46,24 +46,28 @@ class ImpactFinder:
         self._layout = layout
         self._hop = live_hop(layout)
         self.search_layout = layout.model_copy(update={"samples": layout.samples + self._hop})
-        self._rows = [
+        rows = [
             i
             for i, s in enumerate(layout.sensors)
             if s.kind == "accelerometer" and s.position in (positions or layout.positions)
         ]
-        ankle = np.array([layout.sensors[row].position == "ankle" for row in self._rows])
+        self._rows = np.array(rows, np.intp)
+        ankle = np.array([layout.sensors[row].position == "ankle" for row in rows])
         self._hardest_step = np.where(ankle, _HARDEST_HEEL_STRIKE, _HARD_IMPACT)
         self._after = round(AFTERMATH_S * layout.rate_hz)
         self._near = round(_ALONE_WITHIN_S * layout.rate_hz)
 
     def find(self, search: Window) -> Impact | None:
         """The strongest jolt in the hop whose aftermath has just come in, if it is a peak."""
-        by_sensor = excess(search.motion[self._rows])
+        first = search.valid.shape[1] - self._after - self._hop
+        by_sensor = excess(search.motion.take(self._rows, axis=0))
         strength = by_sensor.sum(axis=0)
-        first = len(strength) - self._after - self._hop
         at = first + int(strength[first : first + self._hop].argmax())
         before = max(1, at - self._near)
-        if strength[at] < max(_WEAKEST_IMPACT, strength[before : at + self._near].max()):
+        if (
+            strength[at] < _WEAKEST_IMPACT
+            or strength[at] < strength[before : at + self._near].max()
+        ):
             return None
         # The last step before a fall has the fall in its window, but is not its impact.
         if strength[at : at + 2 * self._near].max() > _DWARFED_BY * strength[at]:

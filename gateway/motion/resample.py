@@ -2,17 +2,67 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from engines.layout import AXES, Float32, Float64
+from gateway.motion.samples import LARGEST_READING, Samples, all_possible
 
 # Three Movesense packets in a row may be lost before a gap is masked instead of bridged.
 LONGEST_BRIDGED_GAP_S = 0.3
 _FINE_RATE_HZ = 200
 _FILTER_HALF_WIDTH_STEPS = 3
 _CUTOFF_SHARE_OF_RATE = 0.42
+_ROUNDING = 1e-12
+
+
+class SampleBuffer:
+    """The samples of one sensor that are still needed, as rows of time, x, y and z."""
+
+    def __init__(self) -> None:
+        self._rows = np.empty((1 + AXES, 512))
+        # The column before the end always holds the latest time, so the first is spare.
+        self._start = self._end = 1
+        self.latest = self.unbroken_since = -np.inf
+
+    @property
+    def rows(self) -> Float64:
+        return self._rows[:, self._start : self._end]
+
+    def append(self, samples: Samples) -> None:
+        """Keep the samples that move time forward and hold a possible reading."""
+        times, values = samples
+        if not len(times):
+            return
+        self._make_room(len(times))
+        added = self._rows[:, self._end : self._end + len(times)]
+        added[0], added[1:] = times, values.T
+        self._rows[0, self._end - 1] = self.latest
+        steps = added[0] - self._rows[0, self._end - 1 : self._end + len(times) - 1]
+        if not (steps[steps.argmin()] > 0 and all_possible(values)):
+            possible = (np.abs(values) <= LARGEST_READING).all(axis=1)
+            times, values = times[possible], values[possible]
+            forward = times > np.maximum.accumulate(np.r_[self.latest, times])[:-1]
+            self.append(Samples(times[forward], values[forward]))
+            return
+        if steps[steps.argmax()] > LONGEST_BRIDGED_GAP_S:
+            self.unbroken_since = float(times[steps > LONGEST_BRIDGED_GAP_S][-1])
+        self._end += len(times)
+        self.latest = float(times[-1])
+
+    def forget_before(self, time: float) -> None:
+        self._start += int(self._rows[0, self._start : self._end].searchsorted(time))
+
+    def _make_room(self, count: int) -> None:
+        if self._end + count <= self._rows.shape[1]:
+            return
+        kept = self.rows
+        size = kept.shape[1]
+        if size + count >= self._rows.shape[1]:
+            self._rows = np.empty((1 + AXES, 2 * (size + count)))
+        self._start, self._end = 1, 1 + size
+        self._rows[:, self._start : self._end] = kept
 
 
 class Resampler:
@@ -22,45 +72,61 @@ class Resampler:
     the samples were cut into blocks.
     """
 
-    def __init__(self, sensors: int, rate_hz: float) -> None:
-        self._sensors = sensors
+    def __init__(self, sensors: int, rate_hz: float, hop: int) -> None:
+        self._sensors, self._hop = sensors, hop
         self._factor = math.ceil(_FINE_RATE_HZ / rate_hz)
         self._fine_rate_hz = rate_hz * self._factor
         self._half = _FILTER_HALF_WIDTH_STEPS * self._factor - 1
-        steps = np.arange(-self._half, self._half + 1) / self._factor
-        kernel = np.sinc(2 * _CUTOFF_SHARE_OF_RATE * steps) * np.kaiser(len(steps), 4.0)
-        self._kernel = kernel / kernel.sum()
+        self._filter = _filter_matrix(self._factor, self._half, hop)
         self.reach_s = _FILTER_HALF_WIDTH_STEPS / rate_hz
         self.margin_s = self.reach_s + LONGEST_BRIDGED_GAP_S
 
-    def grid(self, rows: Mapping[int, Float64], first: int, count: int) -> Float32:
-        """S × 4 × count: three axes, then validity. `rows` holds time, x, y, z by sensor index."""
-        start, stop = first * self._factor, (first + count - 1) * self._factor + 1
-        times = np.arange(start - self._half, stop + self._half) / self._fine_rate_hz
+    def grid(self, buffers: Mapping[int, SampleBuffer], first: int, out: Float32) -> None:
+        """Fills S × 4 × whole hops: three axes, then validity. `buffers` is by sensor index."""
+        count, hop, factor = out.shape[2], self._hop, self._factor
+        start, stop = first * factor - self._half, (first + count - 1) * factor + 1 + self._half
+        times = np.arange(start, stop, dtype=float)
+        times /= self._fine_rate_hz
         fine = np.zeros((self._sensors, AXES + 1, len(times)))
-        for index, sensor_rows in rows.items():
-            _interpolate(sensor_rows, times, fine[index])
-        *outer, step = fine.strides
-        taps = as_strided(
-            fine,
-            (self._sensors, AXES + 1, count, len(self._kernel)),
-            (*outer, step * self._factor, step),
-        )
-        filtered: Float64 = np.einsum("sacn,n->sac", taps, self._kernel)
-        # Dividing by the filtered mask keeps the edge of a gap from sagging towards zero.
-        weight = filtered[:, AXES:]
-        filtered *= (weight > 0.5) / np.maximum(weight, 0.5)
-        return filtered.astype(np.float32)
+        span = start / self._fine_rate_hz, (stop - 1) / self._fine_rate_hz
+        whole = [_interpolate(buffer, times, span, fine[n]) for n, buffer in buffers.items()]
+        rows, width = fine.reshape(-1, len(times)), len(self._filter)
+        # A hop at a time, because the rounding of a product depends on its shape.
+        for at in range(0, count, hop):
+            filtered = rows[:, at * factor : at * factor + width] @ self._filter
+            filtered = filtered.reshape(self._sensors, AXES + 1, hop)
+            if not all(whole):
+                # Dividing by the filtered mask keeps the edge of a gap from sagging towards zero.
+                weight = filtered[:, AXES:]
+                weight[np.abs(weight - 1) < _ROUNDING] = 1.0
+                filtered *= (weight > 0.5) / np.maximum(weight, 0.5)
+            out[:, :, at : at + hop] = filtered
 
 
-def _interpolate(rows: Float64, times: Float64, out: Float64) -> None:
-    rows = rows[:, : rows[0].searchsorted(times[-1], side="right") + 1]
-    known = rows[0]
+@cache
+def _filter_matrix(factor: int, half: int, hop: int) -> Float64:
+    """Takes a hop of fine samples, with their margins, to a hop of the grid."""
+    steps = np.arange(-half, half + 1) / factor
+    kernel = np.sinc(2 * _CUTOFF_SHARE_OF_RATE * steps) * np.kaiser(len(steps), 4.0)
+    matrix = np.zeros(((hop - 1) * factor + len(kernel), hop))
+    for n in range(hop):
+        matrix[n * factor : n * factor + len(kernel), n] = kernel / kernel.sum()
+    return matrix
+
+
+def _interpolate(
+    buffer: SampleBuffer, times: Float64, span: tuple[float, float], out: Float64
+) -> bool:
+    """Whether the samples cover all the times, which run over `span`."""
+    known, x, y, z = buffer.rows
     if len(known) < 2:
-        return
-    for axis in range(AXES):
-        out[axis] = np.interp(times, known, rows[1 + axis])
-    out[AXES] = 1.0
-    short = known[1:] - known[:-1] <= LONGEST_BRIDGED_GAP_S
-    if known[0] > times[0] or known[-1] <= times[-1] or not short.all():
-        out *= np.r_[False, short, False][known.searchsorted(times, side="right")]
+        return False
+    out[0], out[1] = np.interp(times, known, x), np.interp(times, known, y)
+    out[2], out[AXES] = np.interp(times, known, z), 1.0
+    if known[0] <= span[0] >= buffer.unbroken_since and span[1] < buffer.latest:
+        return True
+    known = known[: known.searchsorted(span[1], side="right") + 1]
+    short = np.zeros(len(known) + 1, bool)
+    short[1:-1] = known[1:] - known[:-1] <= LONGEST_BRIDGED_GAP_S
+    out *= short[known.searchsorted(times, side="right")]
+    return False

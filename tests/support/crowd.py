@@ -1,4 +1,4 @@
-"""Wearers whose notifications are handed to their streams directly, with no radio and no waiting."""
+"""Wearers whose notifications are handed to their streams directly, with no radio or waiting."""
 
 from gateway.calibration.live import Corrector
 from gateway.calibration.record import Calibration

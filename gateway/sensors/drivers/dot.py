@@ -50,7 +50,7 @@ class Dot(Driver):
         yield Read(BATTERY_UUID)
 
     def decode(self, notifications: Iterable[Notification]) -> Sequence[Burst]:
-        packets = []
+        packets: list[Packet] = []
         for arrival, uuid, data in notifications:
             if uuid == BATTERY_UUID:
                 self._note_battery(data)
@@ -60,7 +60,7 @@ class Dot(Driver):
             elif uuid == DATA_UUID:
                 start_s = self._clock.read(int.from_bytes(data[:_STAMP_BYTES], "little"), arrival)
                 if start_s is not None:
-                    packets.append(Packet(start_s, arrival, data[_STAMP_BYTES:_FRAME_BYTES]))
+                    packets.append((start_s, arrival, data[_STAMP_BYTES:_FRAME_BYTES]))
         bursts, impossible = float_bursts(packets, self._period, _RATE_HZ)
         self.malformed += impossible
         return bursts

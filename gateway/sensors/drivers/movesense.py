@@ -31,6 +31,7 @@ _HEADER = struct.Struct("<BBI")
 _REPLY = struct.Struct("<BBH")
 _SAMPLE_BYTES = 24
 _FIRST_PART_BYTES = 152
+_WHOLE_SIZES = frozenset(range(_HEADER.size + _SAMPLE_BYTES, _FIRST_PART_BYTES, _SAMPLE_BYTES))
 # At 52 and 104 Hz a packet holds a thirteenth of a second.
 PACKETS_HZ = 13
 
@@ -54,18 +55,23 @@ class Movesense(Driver):
         yield Write(COMMAND_UUID, bytes((UNSUBSCRIBE, _REFERENCE)))
 
     def decode(self, notifications: Iterable[Notification]) -> Sequence[Burst]:
-        packets = []
+        packets: list[Packet] = []
         for arrival, uuid, data in notifications:
-            if uuid == BATTERY_LEVEL_UUID:
-                self._note_battery(data)
-            elif uuid == DATA_UUID and (whole := self._reassemble(data)):
-                if (len(whole) - _HEADER.size) % _SAMPLE_BYTES:
-                    self.malformed += 1
-                    self.trouble = f"a packet of {len(whole)} bytes; is the MTU too small?"
-                elif not self._accepted or whole[1] in self._accepted:
-                    start_s = self._clock.read(_HEADER.unpack_from(whole)[2], arrival)
-                    if start_s is not None:
-                        packets.append(Packet(start_s, arrival, whole[_HEADER.size :]))
+            if uuid != DATA_UUID:
+                if uuid == BATTERY_LEVEL_UUID:
+                    self._note_battery(data)
+                continue
+            is_whole = len(data) in _WHOLE_SIZES and data[0] == DATA and not self._first_part
+            if not (whole := data if is_whole else self._reassemble(data)):
+                continue
+            _, reference, stamp = _HEADER.unpack_from(whole)
+            if not is_whole and (len(whole) - _HEADER.size) % _SAMPLE_BYTES:
+                self.malformed += 1
+                self.trouble = f"a packet of {len(whole)} bytes; is the MTU too small?"
+            elif reference in self._accepted or not self._accepted:
+                start_s = self._clock.read(stamp, arrival)
+                if start_s is not None:
+                    packets.append((start_s, arrival, whole[_HEADER.size :]))
         bursts, impossible = float_bursts(packets, self._period, PACKETS_HZ)
         self.malformed += impossible
         return bursts
