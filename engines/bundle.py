@@ -16,6 +16,7 @@ from engines.layout import UNITS, Float32, Kind, Layout
 FORMAT_VERSION = 1
 MANIFEST, GRAPH, PROBES, WEIGHTS = "manifest.json", "model.onnx", "probes.npz", "weights.npz"
 MOTION, VALID, PROBABILITIES = "motion", "valid", "probabilities"
+_LARGEST_MEGABYTES = {MANIFEST: 1, GRAPH: 500, PROBES: 100, WEIGHTS: 500}
 SHIPPED = Path(__file__).parent / "bundles"
 ACTIVITY_BUNDLE, FALL_BUNDLE = SHIPPED / "activity", SHIPPED / "falls"
 
@@ -108,6 +109,8 @@ def refusal(folder: Path, problem: str) -> BundleError:
 
 def _read(folder: Path, name: str) -> bytes:
     try:
+        if (folder / name).stat().st_size > (limit := _LARGEST_MEGABYTES[name]) * 1_000_000:
+            raise refusal(folder, f"{name} may be {limit} MB at most. Is this the right folder?")
         return (folder / name).read_bytes()
     except OSError as error:
         problem = f"cannot read {name} ({error.strerror}). Name a folder made by kinegate-train."
@@ -117,7 +120,7 @@ def _read(folder: Path, name: str) -> bytes:
 def _read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads(_read(folder, MANIFEST))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise refusal(folder, f"{MANIFEST} is not JSON ({error}). Export it again.") from error
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if version != FORMAT_VERSION:
@@ -142,8 +145,13 @@ def _read_checked(folder: Path, name: str, manifest: Manifest) -> bytes:
 
 
 def _parse_probes(folder: Path, content: bytes, manifest: Manifest) -> Probes:
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        probes = Probes(*(archive[name] for name in Probes._fields))
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            if sum(x.file_size for x in archive.zip.infolist()) > _LARGEST_MEGABYTES[PROBES] * 1e6:
+                raise ValueError(f"it unpacks to over {_LARGEST_MEGABYTES[PROBES]} MB")
+            probes = Probes(*(archive[name] for name in Probes._fields))
+    except Exception as error:  # NumPy, zipfile and zlib each have their own.
+        raise refusal(folder, f"{PROBES} does not load ({error}). Export it again.") from error
     for name, array in probes._asdict().items():
         expected = (len(probes.motion), *manifest.tensor_shapes[name])
         if array.shape != expected:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from engines.errors import KinegateError
 from engines.failover import FailoverEngine
 from gateway.config import Config
-from gateway.desk import Desk
+from gateway.desk.desk import Desk
 from gateway.post import Post
 from gateway.station import Station
 from gateway.tasks import run_until_one_ends

@@ -22,7 +22,7 @@ Write = Callable[[Store], object]
 
 LONGEST_WAIT_S = 0.5
 _RETRY_S = 5.0
-_MOST_WRITES_KEPT = 100_000
+_MOST_WRITES_KEPT, _RETRIED_A_SECOND = 100_000, 200
 _SLOW = "the disk is not answering"
 
 
@@ -40,6 +40,7 @@ class Scribe:
         self._clock, self._opened = clock, opened
         self._store: Store | None = None
         self._writes: deque[Write] = deque(maxlen=_MOST_WRITES_KEPT)
+        self._read: Write | None = None
         self._commits: SimpleQueue[tuple[float, bool, threading.Event] | None] = SimpleQueue()
         self._done = threading.Event()
         self._done.set()
@@ -56,10 +57,14 @@ class Scribe:
 
     @property
     def has_writes(self) -> bool:
-        return bool(self._writes)
+        return bool(self._writes or self._read)
 
     def write(self, write: Write) -> None:
         self._writes.append(write)
+
+    def read(self, read: Write) -> None:
+        """After the next commit that succeeds, in place of any read still waiting."""
+        self._read = read
 
     def commit(self, now: float, *, urgent: bool = False, wait_s: float = LONGEST_WAIT_S) -> None:
         """Wait for the disk, unless it is known to be stuck. `urgent` outlasts a power cut."""
@@ -92,10 +97,13 @@ class Scribe:
             for write in writes:
                 write(store)
             store.commit(now, self._clock.floor)
-            self._failure = None
+            read, self._read, self._failure, writes = self._read, None, None, []
+            if read:
+                read(store)
         except Exception as error:  # Whatever it is, the alerts go on without a store.
             self._writes.extendleft(reversed(writes))
-            self._failure, self._retry_at = str(error), now + _RETRY_S
+            self._failure = str(error)
+            self._retry_at = now + max(_RETRY_S, len(writes) / _RETRIED_A_SECOND)
             self._trouble.warn(f"{self._path}: {error}; events are sent without being stored")
             if _shows_damage(error, loading=not self._store):
                 self._set_aside(now)

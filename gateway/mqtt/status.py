@@ -52,7 +52,9 @@ class WearerTopics:
         self._publisher.retain(wearer_topic(self._name, leaf), marked)
 
     def show_alerts(self, case: Case) -> None:
-        self.show("alerts", [alert.model_dump() for alert in case.open.values()])
+        shown = self.shown.get("alerts")
+        if shown is None or [alert["id"] for alert in shown] != list(case.open):
+            self.renew("alerts", [alert.model_dump() for alert in case.open.values()])
 
     def keep_status(
         self,

@@ -78,3 +78,14 @@ def test_onnx_runtime_leaves_no_telemetry_identity(tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_past_its_limit_is_refused_unread(folder):
+    os.truncate(folder / "model.onnx", 10**11)
+    assert "model.onnx may be 500 MB at most" in refused(folder)
+
+
+def test_probes_that_unpack_past_their_limit_are_refused(bundle, tmp_path):
+    huge = bundle.probes._replace(motion=np.zeros(26_000_000, np.float32))
+    replace(bundle, folder=tmp_path, probes=huge).save()
+    assert "unpacks to over 100 MB" in refused(tmp_path)

@@ -6,7 +6,7 @@ from functools import cache
 from queue import Empty, SimpleQueue
 
 from gateway.config import Config
-from gateway.desk import Desk
+from gateway.desk.desk import Desk
 from gateway.events import Event
 from gateway.post import Post, Worn
 from gateway.recognition.models import Bundles

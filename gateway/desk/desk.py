@@ -1,4 +1,4 @@
-"""Where events become alerts, reach the disk and the broker, and are answered by carers.
+"""Takes events, commands and the broker's news, and keeps each resident's case and topics.
 
 It has a thread of its own, so that it can still speak when the pipeline hangs.
 """
@@ -6,22 +6,17 @@ It has a thread of its own, so that it can still speak when the pipeline hangs.
 import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from operator import methodcaller
-from pathlib import Path
 from typing import Any
 
 from engines.errors import KinegateError
 from engines.failover import FailoverEngine
 from gateway.care.alerts import ALERT_KINDS
-from gateway.care.calendar import local_time
 from gateway.care.commands import parse_command
 from gateway.care.diary import Note
 from gateway.care.local_alarm import LocalAlarm
-from gateway.care.scribe import Scribe
-from gateway.care.store import Saved, Store
-from gateway.care.totals import daily_totals
 from gateway.config import Config, is_name
+from gateway.desk.records import Records
+from gateway.desk.resident import COMMANDS_A_MINUTE, Resident
 from gateway.events import Event, iso_time
 from gateway.mqtt.gateway_topics import GatewayTopics
 from gateway.mqtt.neighbours import Neighbours
@@ -31,13 +26,9 @@ from gateway.mqtt.status import sensor_health
 from gateway.mqtt.topics import wearer_topic
 from gateway.post import Post
 from gateway.reminder import Reminder
-from gateway.resident import COMMANDS_A_MINUTE, Resident
 from gateway.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
-
-_SAVE_EVERY_S = 60.0
-_PRUNE_EVERY_S = 3600.0
 
 
 class Desk:
@@ -65,13 +56,12 @@ class Desk:
         filters |= {self._birth_topic: 0} if config.home_assistant.discovery else {}
         self.publisher = Publisher(config.broker, config.gateway, self, filters)
         self.gateway = GatewayTopics(self.publisher, self._marks)
-        folder: Path | None = None if simulated else config.storage.folder
-        self._scribe = Scribe(folder, clock, lambda saved: post(partial(self._restore, saved)))
+        folder = None if simulated else config.storage.folder
+        self._records = Records(folder, clock, post, self.publisher.outbox, self._resident, now())
+        self._scribe = self._records.scribe
         self._alarm = LocalAlarm(now())
         self._ignored, self._overflow = Reminder(log), Reminder(log)
         self._stalled = self._reviewed = False
-        self._save_at = self._prune_at = -float("inf")
-        self._scribe.commit(now(), wait_s=5.0)
 
     def staff(
         self, config: Config, posts: Sequence[Post], engines: Sequence[FailoverEngine]
@@ -86,7 +76,7 @@ class Desk:
         """From the pipeline."""
         now = self._now()
         for wearer, note in notes:
-            self._scribe.write(methodcaller("note", wearer, note))
+            self._records.note(wearer, note)
         self._issue([x for e in events for x in self._resident(e.wearer).admit(e, now)], now)
 
     def command(self, wearer: str, text: bytes) -> None:
@@ -102,7 +92,7 @@ class Desk:
         entry = command.model_dump(exclude_none=True, exclude={"time"})
         log.info("%s: command %s", wearer, json.dumps(entry), extra={"KINEGATE_WEARER": wearer})
         entry["time"] = iso_time(now + self._clock.offset)
-        self._scribe.write(methodcaller("log", wearer, now, json.dumps(entry)))
+        self._records.log(wearer, now, json.dumps(entry))
         self._issue(events, now, [resident])
 
     def erase(self, wearer: str) -> None:
@@ -133,12 +123,9 @@ class Desk:
             if resident.finished:
                 self.residents.pop(resident.name).leave(now, self.config)
                 self._neighbours.owners.pop(resident.name, None)
-                self._scribe.write(methodcaller("forget", resident.name))
+                self._records.forget(resident.name)
         self.gateway.keep(now, self.config, self._clock, self._scribe.problem, stalled)
-        if now >= self._save_at:
-            self._save(now)
-        elif self._scribe.has_writes:
-            self._scribe.commit(now, wait_s=0)
+        self._records.keep_house(self.residents.values(), self.config.storage, now)
 
     def flush(self) -> None:
         """After each batch of jobs."""
@@ -174,7 +161,7 @@ class Desk:
 
     def sign_off(self) -> None:
         now = self._now()
-        self._remember(now)
+        self._records.save_posts(self.residents.values(), now)
         for resident in self.residents.values():
             if self._marks:
                 resident.topics.clear(self.config)
@@ -195,7 +182,7 @@ class Desk:
 
     def delivered(self, letter: Letter) -> None:
         self._alarm.delivered(letter.id)
-        self._scribe.write(methodcaller("unqueue", letter.id))
+        self._records.unqueue(letter)
 
     def heard(self, topic: str, payload: bytes, retained: bool) -> None:
         now, (name, leaf) = self._now(), topic.split("/")[-2:]
@@ -238,12 +225,9 @@ class Desk:
             text = json.dumps(event.payload(self._clock.offset) | marks)
             self._file(event, Letter(event.id, event.wearer, text), now)
         touched = dict.fromkeys([*(self.residents[event.wearer] for event in events), *others])
-        changed = [resident for resident in touched if resident.case.changed]
-        for resident in changed:
-            resident.case.changed, state = False, resident.case.snapshot(now)
-            self._scribe.write(methodcaller("remember", resident.name, "case", now, state))
+        changed = self._records.save_cases(touched, now)
         if events or changed:
-            self._scribe.commit(now, urgent=bool(changed))
+            self._scribe.commit(now, urgent=changed)
         self._alarm.pass_time(now, self.config.alarm.command)
         for resident in touched:
             resident.show(now, self.config, resident.cause(now, self._stalled))
@@ -256,10 +240,9 @@ class Desk:
             self.publisher.connected or now < self._alarm.first_connect_by
         ):
             return  # By the time it arrived it would be stale, and the alert itself is waiting.
-        outbox.add(letter)
-        self._scribe.write(methodcaller("queue", *letter))
+        self._records.queue(letter)
         if kind not in ("activity", "reminder"):
-            self._scribe.write(methodcaller("log", event.wearer, now, letter.text))
+            self._records.log(event.wearer, now, letter.text)
             fields = {"WEARER": event.wearer, "EVENT": kind, "EVENT_ID": event.id}
             level = logging.WARNING if kind in ALERT_KINDS else logging.INFO
             cause = f" ({event.details['cause']})" if event.details.get("cause") else ""
@@ -268,51 +251,3 @@ class Desk:
         for shed in outbox.shed():
             self.delivered(shed)
             self._overflow.warn("the backlog for the broker is full: its oldest activities go")
-
-    def _restore(self, saved: Saved) -> None:
-        """Join what the store held to what is known here, and write all of it back."""
-        outbox = self.publisher.outbox
-        for letter in outbox:
-            self._scribe.write(methodcaller("queue", *letter))
-        newer, outbox.waiting = outbox.waiting, {}
-        for letter in [*map(Letter._make, saved.outbox), *newer.values()]:
-            outbox.add(letter)
-        for name, part, taken_at, state in saved.memory:
-            if part == "case":
-                self._resident(name).case.restore(state, taken_at)
-            else:
-                self._resident(name).memory = state
-        for resident in self.residents.values():
-            resident.case.changed = True
-        self._save_at = -float("inf")
-
-    def _remember(self, now: float) -> None:
-        for resident in self.residents.values():
-            if resident.post:
-                resident.memory = resident.post.memory()
-                self._scribe.write(
-                    methodcaller("remember", resident.name, "post", now, resident.memory)
-                )
-
-    def _save(self, now: float) -> None:
-        self._save_at = now + _SAVE_EVERY_S
-        self._remember(now)
-        if now >= self._prune_at:
-            self._prune_at, limits = now + _PRUNE_EVERY_S, self.config.storage
-            most_bytes = 1_000_000 * limits.most_megabytes
-            self._scribe.write(methodcaller("prune", now, limits.keep_days, most_bytes))
-        self._scribe.write(partial(self._add_up, list(self.residents.values())))
-        self._scribe.commit(now, wait_s=0)
-
-    def _add_up(self, residents: list[Resident], store: Store) -> None:
-        """On the scribe's thread."""
-        now = self._now()
-        moment = now + self._clock.offset
-        for resident in residents:
-            day, after = local_time(moment, resident.care).date(), store.recent(now)
-            (totals,) = daily_totals(store.db, resident.name, [day], resident.care, moment, after)
-            self.post(partial(self._show_totals, resident, totals._asdict()))
-
-    def _show_totals(self, resident: Resident, totals: dict[str, Any]) -> None:
-        if resident.ours and self.residents.get(resident.name) is resident:
-            resident.topics.renew("totals", totals)

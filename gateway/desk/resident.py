@@ -83,8 +83,7 @@ class Resident:
                 self.topics.release(config)
             return
         self.topics.announce(config, self.post)
-        if self.case.open or self.topics.shown.get("alerts") != []:
-            self.topics.show_alerts(self.case)
+        self.topics.show_alerts(self.case)
         post = None if cause == "stopped" else self.post
         self.topics.keep_status(now, self._clock.offset, config.gateway, cause, self.case, post)
 
