@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,8 @@ def crowd(count):
         shift = round(200 * DAY_S * n / count)
         day = {s: Samples(t, np.roll(v, shift, axis=0)) for s, (t, v) in simulated_day(n).items()}
         wearers[f"w{n}"] = worn(day, wearer=n, repeat=True)
+        for m, peripheral in enumerate(wearers[f"w{n}"]):
+            peripheral.link = replace(peripheral.link, seed=3 * n + m)
     return wearers
 
 
@@ -66,7 +69,7 @@ def started(stack, command, count):
         [*command, config], env=os.environ | places, stderr=subprocess.DEVNULL
     )
     stack.callback(process.wait)
-    stack.callback(process.terminate)
+    stack.callback(process.kill)
     ready_s = None
     if command[-1] == "--config":
         systemd.recv(999)

@@ -10,7 +10,7 @@ from benchmarks.daemon import crowd
 from engines.cpu import CpuEngine
 from gateway.config import CareConfig
 from gateway.recognition.models import Bundles
-from gateway.station import Station
+from gateway.station import Station, phase_of
 from gateway.wall_clock import WallClock
 from tests.support.crowd import Wire, post_for
 
@@ -20,7 +20,10 @@ WARM_UP_S, SECONDS = 10, 60
 def microseconds_per_wearer_second(count, turn=Station.turn):
     bundles, station, clock = Bundles.load(), Station(lambda *_: None), WallClock()
     wires = {name: [Wire(p) for p in own] for name, own in crowd(count).items()}
-    posts = [post_for(name, own, bundles, CareConfig(), clock) for name, own in wires.items()]
+    posts = [
+        post_for(name, wires[name], bundles, CareConfig(), clock, phase_of(place))
+        for place, name in enumerate(wires)
+    ]
     station.staff(posts, [CpuEngine(bundle) for bundle in bundles], 0.0)
     now = used = 0.0
     while now < WARM_UP_S + SECONDS:

@@ -18,6 +18,7 @@ from gateway.runner import Runner
 from gateway.sensors.fleet import Fleet
 from gateway.sensors.radio import Radio
 from gateway.service import keep_systemd_informed, notify
+from gateway.station import phase_of
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ class Daemon:
     def _staff(self, plan: Plan) -> None:
         """A wearer whose sensors and models are the same keeps their post, and loses no window."""
         old, posts = self._plan, {}
-        for name, wearer in plan.config.wearers.items():
+        for place, (name, wearer) in enumerate(plan.config.wearers.items()):
             post, care = self._posts.get(name), plan.config.care_for(name)
             worn = []
             for position, device in wearer.devices.items():
@@ -95,7 +96,7 @@ class Daemon:
             if post and same_streams and plan.bundles is old.bundles:
                 post.revise(worn, care)
             else:
-                post = Post(name, worn, plan.bundles, care, self._runner.clock)
+                post = Post(name, worn, plan.bundles, care, self._runner.clock, phase_of(place))
             posts[name] = post
         self._plan, self._posts = plan, posts
         self._runner.staff(plan.config, list(posts.values()), plan.engines)

@@ -31,14 +31,20 @@ class Post:
     """The pipeline's thread changes it. The desk's only reads."""
 
     def __init__(
-        self, name: str, worn: Sequence[Worn], bundles: Bundles, care: CareConfig, clock: WallClock
+        self,
+        name: str,
+        worn: Sequence[Worn],
+        bundles: Bundles,
+        care: CareConfig,
+        clock: WallClock,
+        phase: float = 0.0,
     ) -> None:
         self.name, self.worn = name, worn
         self._first_asked = float("inf")
         self.labels = bundles.activity.manifest.labels
         # The aligners read this at each window, so a link that is down is not waited for.
         self._lateness_s: dict[Sensor, float] = {s: 0.0 for w in worn for s in w.stream.sensors}
-        self.wearer = Wearer(name, self._lateness_s, bundles)
+        self.wearer = Wearer(name, self._lateness_s, bundles, phase)
         self.minder = Minder(self.wearer.activity, care, clock)
         self.wearer.followers.append(self.minder.see)
         self._assume(lambda w: w.vertical)

@@ -1,5 +1,6 @@
 """The live pipeline: queued notifications in, events out, on a thread of its own."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -15,8 +16,22 @@ from gateway.recognition.pipeline import Pipeline
 # A healthy link has delivered a window's last samples this soon after its end.
 _SETTLING_S = 0.25
 _LONGEST_SLEEP_S = 1.0
+_GROUP, _BEATS, _BEAT_S = 4, 5, 0.2
+_ROUNDING_S = 1e-6
 
 Report = Callable[[list[Event], list[tuple[str, Note]]], None]
+
+
+def phase_of(place: int) -> float:
+    """Wearers are decided in groups, a beat apart, so that no alert waits for all the others."""
+    return place // _GROUP % _BEATS / _BEATS
+
+
+def _next_look(due: float, now: float) -> float:
+    """A wearer whose samples are late is looked at again on the beat."""
+    first = max(due, now // 1 - 1)
+    beats = max(0, math.floor((now - first - _SETTLING_S) / _BEAT_S) + 1)
+    return first + _SETTLING_S + beats * _BEAT_S + _ROUNDING_S
 
 
 class Station:
@@ -38,12 +53,12 @@ class Station:
 
     def turn(self, now: float) -> float:
         """Decide and report what is due. Returns the time for the next turn."""
-        due = [post for post in self._posts if now >= post.wearer.due]
+        due = [post for post in self._posts if now >= post.wearer.due + _SETTLING_S]
         for post in due:
             post.take_in()
         self._tell(Pipeline([post.wearer for post in due], self._engines).advance(now), due)
         self.turned_at = now
-        return max(min((post.wearer.due for post in self._posts), default=now), now) + _SETTLING_S
+        return min((_next_look(p.wearer.due, now) for p in self._posts), default=now + _BEAT_S)
 
     def run(self) -> None:
         while not self._stopping.is_set():

@@ -12,10 +12,10 @@ def run(
     config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = SYSTEM_CONFIG,
 ) -> None:
     """Monitor the configured wearers until stopped. SIGHUP reloads."""
-    import asyncio
+    import uvloop
 
     from gateway.daemon import run_daemon
     from gateway.service import log_to_journal
 
     log_to_journal()
-    asyncio.run(run_daemon(config))
+    uvloop.run(run_daemon(config))

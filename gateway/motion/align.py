@@ -38,18 +38,24 @@ def live_hop(layout: Layout) -> int:
 
 
 class Aligner:
-    """Cuts one wearer's windows. Window n ends just before grid point n × hop.
+    """Cuts one wearer's windows. Window n ends just before grid point (n + phase) × hop.
 
     `lateness_s` names the wearer's sensors, and how long each is waited for before it is masked.
     Silence yields one empty window, however long it lasts.
     """
 
     def __init__(
-        self, layout: Layout, lateness_s: Mapping[Sensor, float], hop: int | None = None
+        self,
+        layout: Layout,
+        lateness_s: Mapping[Sensor, float],
+        hop: int | None = None,
+        phase: float = 0.0,
     ) -> None:
         self._layout = layout
         self._hop = hop or live_hop(layout)
         self._hop_s = self._hop / layout.rate_hz
+        self._shift = round(phase * self._hop)
+        self._shift_s = self._shift / layout.rate_hz
         self._resampler = Resampler(len(layout.sensors), layout.rate_hz, self._hop)
         self._lateness_s = lateness_s
         self._buffers = {s: SampleBuffer() for s in layout.sensors if s in lateness_s}
@@ -62,7 +68,7 @@ class Aligner:
     @property
     def due(self) -> float:
         """No window can be complete before this time."""
-        return self._next * self._hop_s
+        return self._next * self._hop_s + self._shift_s
 
     def push(self, sensor: Sensor, samples: Samples) -> None:
         if sensor in self._buffers:
@@ -81,14 +87,15 @@ class Aligner:
         return self._windows_until(end + _ROUNDING_S)
 
     def _windows_until(self, time: float) -> Iterator[Window]:
-        stop = math.floor((time * self._layout.rate_hz + 1) / self._hop) + 1
+        stop = math.floor((time * self._layout.rate_hz + 1 - self._shift) / self._hop) + 1
         while self._skip_silence(stop) < stop:
             yield from self._cut(min(stop - self._next, _HOPS_AT_ONCE))
 
     def _skip_silence(self, stop: int) -> int:
         if self._silent:
             starts = [b.rows[0, 0] for b in self._buffers.values() if b.rows.size]
-            resume = (min(starts) - self._resampler.reach_s) // self._hop_s if starts else stop
+            lead_s = self._resampler.reach_s + self._shift_s
+            resume = (min(starts) - lead_s) // self._hop_s if starts else stop
             self._next = max(self._next, min(int(resume), stop))
         return self._next
 
@@ -97,10 +104,10 @@ class Aligner:
         sensors, rows, overlap = self._tail.shape
         grid = np.empty((sensors, rows, overlap + hops * hop), np.float32)
         grid[:, :, :overlap] = self._tail
-        self._resampler.grid(self._by_index, (first - 1) * hop, grid[:, :, overlap:])
+        self._resampler.grid(self._by_index, (first - 1) * hop + self._shift, grid[:, :, overlap:])
         self._tail = grid[:, :, hops * hop :]
         self._next += hops
-        needed_from = (self._next - 1) * self._hop_s - self._resampler.margin_s
+        needed_from = self.due - self._hop_s - self._resampler.margin_s
         for buffer in self._buffers.values():
             buffer.forget_before(needed_from)
         for n in range(hops):
@@ -108,7 +115,7 @@ class Aligner:
             valid = block[:, AXES]
             was_silent, self._silent = self._silent, not (valid[0, -1] or valid.any())
             if not (was_silent and self._silent):
-                yield Window((first + n) * self._hop_s, block[:, :AXES], valid)
+                yield Window((first + n) * self._hop_s + self._shift_s, block[:, :AXES], valid)
 
 
 def recorded_windows(

@@ -16,7 +16,9 @@ from gateway.recognition.watch import require_sensors
 class Wearer:
     """`lateness_s` names the sensors worn, and how late the samples of each may come."""
 
-    def __init__(self, name: str, lateness_s: Mapping[Sensor, float], bundles: Bundles) -> None:
+    def __init__(
+        self, name: str, lateness_s: Mapping[Sensor, float], bundles: Bundles, phase: float = 0.0
+    ) -> None:
         for bundle in bundles:
             require_sensors(name, lateness_s, bundle.manifest)
         self.name = name
@@ -26,7 +28,7 @@ class Wearer:
         layouts = [watch.layout for watch in self.watches]
         if len({(layout.sensors, layout.rate_hz, live_hop(layout)) for layout in layouts}) == 1:
             layouts = [max(layouts, key=lambda layout: layout.samples)]
-        self._aligners = [Aligner(layout, lateness_s) for layout in layouts]
+        self._aligners = [Aligner(layout, lateness_s, phase=phase) for layout in layouts]
         # Shown each activity window once it is decided.
         self.followers: list[Callable[[Window], list[Event]]] = [self._follow_fall]
 

@@ -33,10 +33,10 @@ class Wire:
             self._next = next(self._packets)
 
 
-def post_for(name, wires, bundles, care, clock):
+def post_for(name, wires, bundles, care, clock, phase=0.0):
     worn = []
     for wire in wires:
         address, position = wire.peripheral.address, wire.peripheral.position
         corrector = Corrector(Calibration(address=address), name, position)
         worn.append(Worn(address, wire.stream, corrector.correct))
-    return Post(name, worn, bundles, care, clock)
+    return Post(name, worn, bundles, care, clock, phase)

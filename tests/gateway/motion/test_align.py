@@ -70,3 +70,16 @@ def test_years_of_silence_cost_one_empty_window():
     windows = list(recorded_windows({WRIST: wave(np.r_[times, times + 1e8])}, LAYOUT))
     assert [w.time % 1e8 for w in windows] == [1, 2, 3, 4, 5, 6, 1, 2, 3]
     assert [w.time for w in windows if not w.valid.any()] == [6]
+
+
+@pytest.mark.parametrize("phase", [0.2, 0.8])
+def test_a_phase_moves_where_windows_end_and_not_what_they_hold(phase):
+    samples = wave(np.arange(0.013, 9, 1 / 52))
+    aligner, windows = Aligner(LAYOUT, {WRIST: 0.0}, phase=phase), []
+    for start in np.arange(0, 9, 0.3):
+        aligner.push(WRIST, samples.between(start, start + 0.3))
+        windows += aligner.windows(start + 0.3)
+    assert [w.time for w in windows[:8]] == pytest.approx(np.arange(8) + phase)
+    shared = 50 - round(25 * phase)
+    expected = window_at(5, {WRIST: samples}).motion[:, :, -shared:]
+    np.testing.assert_allclose(windows[5].motion[:, :, :shared], expected, atol=1e-5)
