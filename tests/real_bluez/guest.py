@@ -88,9 +88,7 @@ class OnAir:
 
 
 def start_bluetoothd():
-    process = subprocess.Popen(
-        [sys.argv[1], "--nodetach", "--noplugin=*"], stderr=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([sys.argv[1], "--nodetach"])
     wait_until(
         lambda: (
             time.sleep(0.3) or not subprocess.run(POWER_ON.split(), capture_output=True).returncode
@@ -108,12 +106,12 @@ def scenario(sensors, loop):
     )
     daemon = Daemon(FOLDER, config)
 
-    def all_stream_after(stage, fault):
-        connections = sum(s.peripheral.connections for s in sensors)
+    def all_stream_after(stage, fault, links=3):
+        expected = links + sum(s.peripheral.connections for s in sensors)
         fault()
         started = time.monotonic()
-        wait_until(lambda: sum(s.peripheral.connections for s in sensors) > connections, 120)
-        print(f"{stage}: connected after {time.monotonic() - started:.1f} s", flush=True)
+        wait_until(lambda: sum(s.peripheral.connections for s in sensors) >= expected, 120)
+        print(f"{stage}: all connected after {time.monotonic() - started:.1f} s", flush=True)
         subscriber.messages.clear()
         wait_until(everything_is_heard, 120)
         print("PASSED", stage, flush=True)
@@ -141,15 +139,16 @@ def scenario(sensors, loop):
     try:
         all_stream_after("started", lambda: None)
         wait_until(lambda: subscriber.latest("wearer/a/activity") == "walking", 60)
-        all_stream_after("sensor returned", drop_a_link)
+        all_stream_after("sensor returned", drop_a_link, links=1)
         all_stream_after("bluetoothd returned", restart_bluetoothd)
         all_stream_after("daemon returned", restart_daemon)
         daemon.process.terminate()
         assert daemon.process.wait(30) == 0
         wait_until(lambda: not any(s.connection for s in sensors))
+        assert sensors[1].peripheral.sensor.rates_hz == {}, "the H10 was left streaming"
         print("PASSED stopped", flush=True)
     finally:
-        print(daemon.log, subscriber.payloads("wearer/a/sensors")[-2:], flush=True)
+        print(daemon.log, flush=True)
 
 
 async def main():

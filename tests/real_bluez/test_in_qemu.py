@@ -23,6 +23,9 @@ for module in {modules}; do insmod /$module.ko; done
 mount -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000,ro host /host
 mount -t proc proc /host/proc; mount -t sysfs sys /host/sys; mount -t devtmpfs dev /host/dev
 mount -t tmpfs run /host/run; mount -t tmpfs lib /host/var/lib; ip link set lo up
+# systemd makes this folder. bluetoothd keeps there the address that it gives an adapter with none.
+# Without it a restarted bluetoothd draws one that the kernel does not have, and no connect works.
+mkdir /host/var/lib/bluetooth
 chroot /host /usr/bin/env -C {project} TMPDIR=/run HOME=/run PATH=/usr/bin:/usr/sbin \\
     {python} -m tests.real_bluez.guest {bluetoothd}
 poweroff -f
