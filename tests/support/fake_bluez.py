@@ -17,8 +17,11 @@ from gateway.simulation.link import LossyLink, play
 ADAPTER, DEVICE = "org.bluez.Adapter1", "org.bluez.Device1"
 SERVICE, CHARACTERISTIC = "org.bluez.GattService1", "org.bluez.GattCharacteristic1"
 MANAGER = "org.freedesktop.DBus.ObjectManager"
+PROPERTIES = "org.freedesktop.DBus.Properties"
 SIGNATURES = {str: "s", bool: "b", int: "n", bytes: "ay", list: "as"}
 NO_REPLY_YET = True
+# Real BlueZ waits this long before it closes a link. Tests that do not look at that spare the wait.
+REAL_DISCONNECT_S = 2.0
 
 
 def variants(properties):
@@ -78,6 +81,7 @@ class FakeBluez:
         self.peripherals = peripherals
         self.scanning = set()
         self.scan_faults = 0
+        self.disconnect_s = 0.0
         self.most_connects_at_once = 0
         self.origin = None
         self._bus_address, self._pace_s = bus_address, pace_s
@@ -172,8 +176,9 @@ class FakeBluez:
             case "Connect":
                 self._spawn(self._connect(peripheral, call))
                 return NO_REPLY_YET
-            case "Disconnect":
-                self._disconnect(peripheral)
+            case "Disconnect" if peripheral.connected:
+                self._spawn(self._hang_up(peripheral, call))
+                return NO_REPLY_YET
             case "Pair":
                 peripheral.needs_pairing = False
                 self._change(call.path, DEVICE, Paired=True)
@@ -191,15 +196,26 @@ class FakeBluez:
             if call.path not in self.scanning:
                 return Message.new_error(call, "org.bluez.Error.Failed", "No discovery started")
             self.scanning.remove(call.path)
+            self._forget_signal_strengths(call.path)
         return Message.new_method_return(call)
 
+    def _forget_signal_strengths(self, adapter):
+        for path in (p.path_on(adapter) for p in self.peripherals):
+            if path in self._objects and self._objects[path][DEVICE].pop("RSSI", None):
+                self._signal(
+                    path, PROPERTIES, "PropertiesChanged", "sa{sv}as", [DEVICE, {}, ["RSSI"]]
+                )
+
     def _on_gatt_call(self, call, peripheral, uuid):
+        if not peripheral.connected:
+            return Message.new_error(call, "org.bluez.Error.Failed", "Not connected")
         match call.member:
             case "WriteValue" if peripheral.needs_pairing:
                 return Message.new_error(call, "org.bluez.Error.NotPermitted", "Not paired")
             case "WriteValue":
                 self._command(peripheral, uuid, bytes(call.body[0]))
             case "ReadValue":
+                self._change(call.path, CHARACTERISTIC, Value=peripheral.sensor.read(uuid))
                 return Message.new_method_return(call, "ay", [peripheral.sensor.read(uuid)])
             case "StartNotify":
                 peripheral.notifying[uuid] = None
@@ -241,8 +257,14 @@ class FakeBluez:
         self._change(call.path, DEVICE, Connected=True)
         self._bus.send(Message.new_method_return(call))
         for path, interfaces in peripheral.gatt_objects().items():
-            self._add(path, interfaces)
+            if path not in self._objects:  # They outlast a connection.
+                self._add(path, interfaces)
         self._change(call.path, DEVICE, ServicesResolved=True)
+
+    async def _hang_up(self, peripheral, call):
+        await asyncio.sleep(self.disconnect_s)
+        self._disconnect(peripheral)
+        self._bus.send(Message.new_method_return(call))
 
     def _lose_link(self, peripheral):
         peripheral.sensor.disconnect()
@@ -256,7 +278,6 @@ class FakeBluez:
         if path := peripheral.path:
             self._lose_link(peripheral)
             self._change(path, DEVICE, ServicesResolved=False, Connected=False)
-            self._remove(f"{path}/")
 
     def _unplug(self, adapter):
         self.scanning.discard(adapter)
@@ -299,7 +320,7 @@ class FakeBluez:
     def _change(self, path, interface, **changes):
         self._objects[path][interface].update(changes)
         body = [interface, variants(changes), []]
-        self._signal(path, "org.freedesktop.DBus.Properties", "PropertiesChanged", "sa{sv}as", body)
+        self._signal(path, PROPERTIES, "PropertiesChanged", "sa{sv}as", body)
 
     def _signal(self, *parts):
         self._bus.send(Message.new_signal(*parts))

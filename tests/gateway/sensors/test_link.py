@@ -11,6 +11,7 @@ from gateway.config import BluetoothConfig, WearerConfig
 from gateway.sensors import link
 from gateway.sensors.fleet import Fleet
 from gateway.tasks import run_until_one_ends
+from tests.support.fake_bluez import REAL_DISCONNECT_S
 from tests.support.motion import worn
 from tests.support.servers import wait_until
 
@@ -128,6 +129,7 @@ def test_a_sensor_whose_connects_hang_holds_up_another_only_briefly(bluez, day):
 @pytest.mark.parametrize("fault", ["silence", "out of range", "bluetoothd", "adapter"])
 def test_data_flows_again_after(bluez, chest, fault, record_property):
     fake = bluez([chest])
+    fake.disconnect_s = REAL_DISCONNECT_S
     go, come_back = {
         "silence": (lambda: fake.go_silent(chest), lambda: None),
         "out of range": (
@@ -148,6 +150,7 @@ def test_data_flows_again_after(bluez, chest, fault, record_property):
         wait_for_samples(stream)
         record_property("seconds_to_recover", round(time.monotonic() - returned, 1))
         assert chest.connections == 2
+        fake.disconnect_s = 0
 
     with_links([chest], scenario)
 
