@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _LINES_AT_ONCE = 2000
 _LATEST_TIME_S = 1e10
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def capture_lines(
@@ -39,42 +40,55 @@ def decode_capture(path: Path, driver: str) -> Iterator[tuple[str, Block]]:
     """Each position's samples, on the capture's clock. Lines marked for another driver are left."""
     streams = {position: SensorStream(position, find_driver(driver)()) for position in POSITIONS}
     good = bad = 0
+    first_fault = ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        while lines := list(islice(file, _LINES_AT_ONCE)):
+        numbered = enumerate(file, start=1)
+        while lines := list(islice(numbered, _LINES_AT_ONCE)):
             batches: dict[str, list[Notification]] = {position: [] for position in POSITIONS}
-            for line in filter(str.strip, lines):
+            for number, line in lines:
                 try:
                     position, made_by, notification = _parse(line)
-                    batches[position] += [notification] * (made_by in (driver, None))
-                    good += 1
-                except (
-                    ValueError,
-                    KeyError,
-                    TypeError,
-                    AttributeError,
-                    OverflowError,
-                    RecursionError,
-                ):
-                    bad += 1
+                except _MALFORMED as error:
+                    if line.strip():
+                        bad += 1
+                        first_fault = first_fault or f" (line {number}: {_cause(error)})"
+                    continue
+                good += 1
+                if made_by in (driver, ""):
+                    batches[position].append(notification)
             for position, stream in streams.items():
                 yield from ((position, block) for block in stream.decode(batches[position]))
     if not good:
         raise KinegateError(
-            f"{path}: no line is a notification. Give UTF-8 JSON Lines with time, uuid and hex."
+            f"{path}: no line is a notification{first_fault}. "
+            "Give UTF-8 JSON Lines with time, uuid and hex."
         )
     if malformed := bad + sum(stream.driver.malformed for stream in streams.values()):
-        log.warning("%s: skipped %d malformed notifications", path, malformed)
+        log.warning("%s: skipped %d malformed notifications%s", path, malformed, first_fault)
     if all(stream.last_sampled == -math.inf for stream in streams.values()):
         log.warning("%s: no %s accelerations found. Is --driver right?", path, driver)
 
 
-def _parse(line: str) -> tuple[str, str | None, Notification]:
+def _parse(line: str) -> tuple[str, str, Notification]:
+    """The position, the driver that it is marked for if any, and the notification."""
     fields = json.loads(line)
     if not abs(arrival := float(fields["time"])) < _LATEST_TIME_S:
-        raise ValueError("not a time in seconds")
-    position = (fields.get("position") or "wrist").lower()
+        raise ValueError("the time is not in seconds")
+    if (position := (fields.get("position") or "wrist").strip().lower()) not in POSITIONS:
+        raise ValueError(f"the position is not one of {', '.join(POSITIONS)}")
+    made_by = (fields.get("driver") or "").strip().lower()
     return (
         position,
-        fields.get("driver"),
-        (arrival, fields["uuid"].lower(), bytes.fromhex(fields["hex"])),
+        made_by,
+        (arrival, fields["uuid"].strip().lower(), bytes.fromhex(fields["hex"])),
+    )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"{error} is missing"
+    return (
+        str(error)[:80]
+        if type(error) is ValueError
+        else "not one JSON object with fields of the right types"
     )
