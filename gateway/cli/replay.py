@@ -21,9 +21,9 @@ def replay(
     from engines.bundle import Bundle
     from engines.cpu import CpuEngine
     from engines.engine import Engine
-    from gateway.motion.recording import read_recording
+    from gateway.motion.recording import open_recording
     from gateway.recognition.models import Bundles
-    from gateway.recognition.replay import replay
+    from gateway.recognition.replay import replay_pieces
 
     def make_engine(bundle: Bundle) -> Engine:
         cpu = CpuEngine(bundle)
@@ -35,7 +35,6 @@ def replay(
         return TensorRtEngine(bundle, PlanOptions(cache_folder("replay-plans")))
 
     bundles = Bundles.shipped_but_for(model or [])
-    recording, origin = read_recording(file)
-    with bundles.engines(make_engine) as engines:
-        for event in replay(recording, bundles, engines):
+    with open_recording(file) as (pieces, origin), bundles.engines(make_engine) as engines:
+        for event in replay_pieces(pieces, bundles, engines):
             print(json.dumps(event.payload(origin) | {"t": round(event.time, 3)}))

@@ -1,10 +1,11 @@
-"""Named columns from a CSV file as people and spreadsheets save it."""
+"""Named columns from a CSV file as people and spreadsheets save it, a part at a time."""
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow
@@ -15,10 +16,13 @@ from engines.errors import KinegateError
 from engines.layout import Float64
 
 _HEAD_BYTES = 65_536
+_PART_BYTES = 1 << 21
+_LONGEST_LINE_BYTES = 1_000_000
 _DELIMITERS = ",;\t"
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_ZONE = re.compile(r".{16}.*(Z|[+-]\d\d(:?\d\d)?)")
-_ARROW_VALUE_ERROR = re.compile(r"column #(\d+): Row #(\d+): .*?('.*')", re.DOTALL)
+_ARROW_VALUE_ERROR = re.compile(r"column #(\d+): Row #(\d+): [^']*('.*')?", re.DOTALL)
 _ARROW_WIDTH_ERROR = re.compile(r"Row #(\d+): Expected (\d+) columns, got (\d+)")
 
 TIME, NUMBER, TEXT = "time", "number", "text"
@@ -29,111 +33,172 @@ _EXPECTED = {
 }
 
 
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
-    rows_below: list[list[str]]
+class _Layout:
+    """How a file is written, judged by its first lines."""
+
+    def __init__(
+        self, path: Path, head: list[bytes], columns: Mapping[str, str], optional: Sequence[str]
+    ) -> None:
+        self.path, self.columns = path, columns
+        lines = [line.decode("utf-8-sig", errors="replace").replace("\0", " ") for line in head]
+        required = [name for name in columns if name not in optional]
+        self.header_line, self.delimiter, self.names = _find_header(path, lines, required)
+        if repeated := [name for name in columns if self.names.count(name) > 1]:
+            raise KinegateError(f"{path}: the column {repeated[0]} stands twice. Remove one.")
+        below = csv.reader(lines[self.header_line :], delimiter=self.delimiter)
+        rows = [dict(zip(self.names, r, strict=False)) for r in below if "".join(r).strip()]
+        if not rows:
+            raise KinegateError(f"{path}: there are no rows below the header.")
+        numeric = [name for name, kind in columns.items() if kind != TEXT]
+        decimal_comma = any(
+            map(_DECIMAL_COMMA.fullmatch, (r.get(n, "") for r in rows for n in numeric))
+        )
+        first = {n: next(filter(None, (r.get(n) for r in rows)), "") for n in columns}
+        self.conversion = pyarrow.csv.ConvertOptions(
+            column_types={n: _arrow_type(k, first[n]) for n, k in columns.items()},
+            include_columns=list(columns),
+            include_missing_columns=True,
+            decimal_point="," if decimal_comma else ".",
+            null_values=[*pyarrow.csv.ConvertOptions().null_values, " "],
+        )
 
 
 class Table:
-    """`columns` maps each name to TIME, NUMBER or TEXT. Other columns are passed over."""
+    """Consecutive rows of a file. They are parsed, and may be refused, when first asked for."""
 
-    def __init__(
-        self, path: Path, columns: Mapping[str, str], optional: Sequence[str] = ()
-    ) -> None:
-        self.path = path
-        content = path.read_bytes()
-        header = self._find_header(content, [name for name in columns if name not in optional])
-        self._header_line = header.line
+    def __init__(self, layout: _Layout, content: bytes, lines_before: int) -> None:
+        self._layout, self._content, self._lines_before = layout, content, lines_before
         self._blank_lines: list[int] = []
-        self._table = self._parse(content, header, columns)
+        # Only the file's last row can be, and it is then a table of its own.
+        self.is_unterminated = not content.endswith((b"\n", b"\r"))
 
-    def error(self, row: int, problem: str) -> KinegateError:
-        line = self._header_line + 1 + row
+    @property
+    def last_line(self) -> int:
+        return self._lines_before + len(self._columns) + len(self._blank_lines)
+
+    def place(self, row: int) -> str:
+        line = 1 + row
         for blank in self._blank_lines:
             line += blank <= line
-        return KinegateError(f"{self.path}, line {line}: {problem}")
+        return f"{self._layout.path}, line {self._lines_before + line}"
+
+    def error(self, row: int, problem: str) -> KinegateError:
+        return KinegateError(f"{self.place(row)}: {problem}")
 
     def numbers(self, name: str) -> NDArray[Any]:
         """NaN where the cell is empty."""
-        numbers: NDArray[Any] = self._table[name].to_numpy()
+        column = self._columns[name].combine_chunks()
+        numbers = _values(column)
+        if column.null_count:
+            bits = np.frombuffer(column.buffers()[0], np.uint8)
+            filled = np.unpackbits(bits, count=len(column), bitorder="little")
+            return np.where(filled, numbers, np.nan)
         return numbers
 
     def seconds(self, name: str) -> Float64:
         """As written or, for dates, since 1970. A date with no zone is taken as UTC."""
-        times = self.numbers(name)
-        if times.dtype.kind == "M":
-            times = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return times
+        is_date = pyarrow.types.is_timestamp(self._columns[name].type)
+        return self.numbers(name) / (1e9 if is_date else 1)
 
     def texts(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts, trimmed, and each row's index into them."""
-        column = self._table[name].combine_chunks()
-        return [text.strip() for text in column.dictionary.to_pylist()], column.indices.to_numpy()
+        column = self._columns[name].combine_chunks()
+        return [text.strip() for text in column.dictionary.to_pylist()], _values(column.indices)
 
-    def _skip_if_blank(self, row: Any) -> str:
-        if row.text.strip(_DELIMITERS + " "):
-            return "error"
-        self._blank_lines.append(row.number)
-        return "skip"
+    @cached_property
+    def _columns(self) -> Any:
+        layout, blank_lines = self._layout, self._blank_lines
 
-    def _find_header(self, content: bytes, required: list[str]) -> _Header:
-        head = content[:_HEAD_BYTES].splitlines()
-        lines = [line.decode("utf-8-sig", errors="replace").replace("\0", " ") for line in head]
-        nearest: set[str] = set()
-        for number, line in enumerate(lines[:100], start=1):
-            for delimiter in _DELIMITERS:
-                names = [
-                    n.strip('" \t\xa0').lower()
-                    for n in next(csv.reader([line], delimiter=delimiter))
-                ]
-                if set(required) <= set(names):
-                    rows = csv.reader(lines[number:], delimiter=delimiter)
-                    return _Header(
-                        number, delimiter, names, [row for row in rows if "".join(row).strip()]
-                    )
-                nearest = max(nearest, set(required) & set(names), key=len)
-        missing = ", ".join(name for name in required if name not in nearest)
-        raise KinegateError(
-            f"{self.path}: found no header with {missing}. "
-            f"Save the file as UTF-8 CSV with the columns {','.join(required)}."
-        )
+        def skip_if_blank(row: Any) -> str:
+            if row.text.strip(_DELIMITERS + " "):
+                return "error"
+            blank_lines.append(row.number)
+            return "skip"
 
-    def _parse(self, content: bytes, header: _Header, columns: Mapping[str, str]) -> Any:
-        if repeated := [name for name in columns if header.names.count(name) > 1]:
-            raise KinegateError(f"{self.path}: the column {repeated[0]} stands twice. Remove one.")
-        if not header.rows_below:
-            raise KinegateError(f"{self.path}: there are no rows below the header.")
-        first_row = dict(zip(header.names, header.rows_below[0], strict=False))
-        decimal_comma = any(
-            re.fullmatch(r"\s*-?\d+,\d+\s*", c) for r in header.rows_below for c in r
-        )
         try:
             return pyarrow.csv.read_csv(
-                pyarrow.BufferReader(_whole_rows(content, header)),
+                pyarrow.BufferReader(self._content),
                 # Arrow numbers the rows in its errors only when it reads them on one thread.
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, skip_rows=header.line, column_names=header.names
+                    use_threads=False, block_size=len(self._content) + 1, column_names=layout.names
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=header.delimiter,
+                    delimiter=layout.delimiter,
                     ignore_empty_lines=False,
-                    invalid_row_handler=self._skip_if_blank,
+                    invalid_row_handler=skip_if_blank,
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types={
-                        n: _arrow_type(k, first_row.get(n, "")) for n, k in columns.items()
-                    },
-                    include_columns=list(columns),
-                    include_missing_columns=True,
-                    decimal_point="," if decimal_comma else ".",
-                    null_values=[*pyarrow.csv.ConvertOptions().null_values, " "],
-                ),
+                layout.conversion,
             )
         except pyarrow.ArrowInvalid as error:
-            problem = _plain_words(str(error), header.names, columns)
-            raise KinegateError(f"{self.path}, {problem}") from error
+            raise KinegateError(f"{layout.path}, {self._plain_words(str(error))}") from error
+
+    def _plain_words(self, message: str) -> str:
+        if found := _ARROW_VALUE_ERROR.search(message):
+            line, name = self._lines_before + int(found[2]), self._layout.names[int(found[1])]
+            expected = _EXPECTED[self._layout.columns[name]]
+            what = found[3][:60] if found[3] else "not readable"
+            return f"line {line}: {name} is {what}. Write {expected}."
+        if found := _ARROW_WIDTH_ERROR.search(message):
+            return (
+                f"line {self._lines_before + int(found[1])}: {found[3]} fields, "
+                f"but the header has {found[2]}. Mend or remove it."
+            )
+        return f"not readable as CSV: {message[:200]}"
+
+
+def read_tables(
+    path: Path, columns: Mapping[str, str], optional: Sequence[str] = ()
+) -> Iterator[Table]:
+    """`columns` maps each name to TIME, NUMBER or TEXT. Other columns are passed over."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).splitlines(keepends=True)
+        layout = _Layout(path, head, columns, optional)
+        line = layout.header_line
+        for content in _whole_lines(path, b"".join(head[line:]), file):
+            yield (table := Table(layout, content, line))
+            if not table.is_unterminated:
+                line = table.last_line
+
+
+def _whole_lines(path: Path, rest: bytes, file: BinaryIO) -> Iterator[bytes]:
+    """Then, by itself, whatever follows the last line ending."""
+    while True:
+        rest += (more := file.read(_PART_BYTES))
+        # A CR at the very end may be half of a CRLF.
+        end = 1 + max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, len(rest) - bool(more)))
+        if end:
+            yield rest[:end]
+        rest = rest[end:]
+        if rest.endswith(b"\0"):  # A power failure can leave any number of these.
+            rest = rest.rstrip(b"\0") + b"\0"
+        if len(rest) > _LONGEST_LINE_BYTES:
+            raise KinegateError(f"{path}: a line is longer than 1 MB. Is this a CSV file?")
+        if not more:
+            yield from filter(None, [rest])
+            return
+
+
+def _find_header(path: Path, lines: list[str], required: list[str]) -> tuple[int, str, list[str]]:
+    """Its line, its delimiter and its names."""
+    nearest: set[str] = set()
+    for number, line in enumerate(lines[:100], start=1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter))
+            names = [cell.strip('" \t\xa0').lower() for cell in cells]
+            if set(required) <= set(names):
+                return number, delimiter, names
+            nearest = max(nearest, set(required) & set(names), key=len)
+    missing = ", ".join(name for name in required if name not in nearest)
+    raise KinegateError(
+        f"{path}: found no header with {missing}. "
+        f"Save the file as UTF-8 CSV with the columns {','.join(required)}."
+    )
+
+
+def _values(array: Any) -> NDArray[Any]:
+    """Arrow's `to_numpy` would import pandas, if installed, and so double the time to start."""
+    kind = "f" if pyarrow.types.is_floating(array.type) else "i"
+    return np.frombuffer(array.buffers()[1], f"{kind}{array.type.byte_width}", len(array))
 
 
 def _arrow_type(kind: str, first_cell: str) -> Any:
@@ -144,22 +209,3 @@ def _arrow_type(kind: str, first_cell: str) -> Any:
     if not _ISO_DATE.match(first_cell):
         return pyarrow.float64()
     return pyarrow.timestamp("ns", "UTC" if _ISO_ZONE.fullmatch(first_cell) else None)
-
-
-def _whole_rows(content: bytes, header: _Header) -> memoryview:
-    """Without a last row that a power failure cut short."""
-    end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-    cells = content[end:].split(header.delimiter.encode())
-    cut = len(cells) < len(header.names) or cells[-1].endswith((b"-", b"\0"))
-    return memoryview(content)[: end if cut else None]
-
-
-def _plain_words(message: str, names: list[str], columns: Mapping[str, str]) -> str:
-    if found := _ARROW_VALUE_ERROR.search(message):
-        name = names[int(found[1])]
-        return f"line {found[2]}: {name} is {found[3][:60]}. Write {_EXPECTED[columns[name]]}."
-    if found := _ARROW_WIDTH_ERROR.search(message):
-        return (
-            f"line {found[1]}: {found[3]} fields, but the header has {found[2]}. Mend or remove it."
-        )
-    return f"not readable as CSV: {message[:200]}"

@@ -1,18 +1,23 @@
 """Reads the recording format: CSV, one row per sample of one position."""
 
+import io
 import logging
-from collections.abc import Collection
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engines.errors import KinegateError
-from engines.layout import GRAVITY, Float64, Kind, Sensor
-from gateway.motion.csv_table import NUMBER, TEXT, TIME, Table
-from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
+from engines.layout import Kind, Sensor
+from gateway.motion.csv_table import NUMBER, TEXT, TIME, Table, read_tables
 from gateway.motion.samples import LARGEST_READING, POSITIONS, Recording, Samples
+from gateway.motion.spool import joined
+from gateway.motion.track import Track, check_units
 from gateway.suggest import suggestion
 
 log = logging.getLogger(__name__)
@@ -21,12 +26,11 @@ COLUMNS: dict[Kind, tuple[str, ...]] = {
     "accelerometer": ("ax", "ay", "az"),
     "gyroscope": ("gx", "gy", "gz"),
 }
-_LATEST_TIME_S = 1e10
-# Rows a little out of order are sorted. A longer step back is a second recording pasted on.
-_LONGEST_STEP_BACK_S = 1.0
-_FEWEST_SAMPLES_TO_JUDGE = 50
-# Above any wearer in g, and below a sensor that reads a quarter as it changes its range.
-_LEAST_TYPICAL = 2.3
+_MOST_POSITIONS = 64
+_SPOOLED_IN_MEMORY_BYTES = 1_000_000
+
+# Each sensor's samples, in consecutive pieces.
+Pieces = dict[Sensor, Iterator[Samples]]
 
 
 class RecordingFile(NamedTuple):
@@ -38,98 +42,103 @@ class RecordingFile(NamedTuple):
 
 def read_recording(path: Path, positions: Collection[str] | None = POSITIONS) -> RecordingFile:
     """With `positions` as None, any name is a position."""
-    numbers = {name: NUMBER for names in COLUMNS.values() for name in names}
-    table = Table(path, {"time": TIME, "position": TEXT, **numbers}, COLUMNS["gyroscope"])
-    times = table.seconds("time")
-    readings = {k: np.stack([table.numbers(n) for n in names], 1) for k, names in COLUMNS.items()}
-    sound = {kind: _sound_rows(table, kind, values) for kind, values in readings.items()}
-    used = sound["accelerometer"] | sound["gyroscope"]
-    if not used.any():
-        raise KinegateError(f"{path}: no row holds a whole reading.")
-    rows_by_position = _rows_by_position(table, used, positions)
-    for position, rows in rows_by_position.items():
-        # A gyroscope's rows may lag its accelerometer's by seconds.
-        for has_reading in sound.values():
-            _check_times(table, position, times, rows[has_reading[rows]])
-    if (wrong := used & (np.abs(times) > _LATEST_TIME_S)).any():
-        raise table.error(int(wrong.argmax()), "the time is too large to be in seconds.")
-    origin = float(times[used].min())
-    recording = {}
-    for position, rows in rows_by_position.items():
-        rows = rows[times[rows].argsort(kind="stable")]
-        for kind, values in readings.items():
-            own = rows[sound[kind][rows]]
-            # A gyroscope that only ever reads zero stands for one that is not there.
-            if (chosen := values[own]).any():
-                recording[Sensor(position, kind)] = Samples((times[own] - origin).round(6), chosen)
-        _check_units(path, position, recording)
-    if not recording:
-        raise KinegateError(f"{path}: every reading is zero.")
-    return RecordingFile(recording, origin)
+    pieces, origin = _Reader(positions, io.BytesIO).read(path)
+    return RecordingFile({sensor: joined(list(own)) for sensor, own in pieces.items()}, origin)
 
 
-def _sound_rows(table: Table, kind: Kind, values: NDArray[Any]) -> NDArray[np.bool_]:
-    x, y, z = values.T
-    sound: NDArray[np.bool_] = np.maximum(np.maximum(abs(x), abs(y)), abs(z)) <= LARGEST_READING
-    damaged = ~(sound | (np.isnan(x) & np.isnan(y) & np.isnan(z)))
-    if damaged.any():
-        problem = f"left out {damaged.sum()} incomplete or impossible {kind} readings from here on"
-        log.warning("%s", table.error(int(damaged.argmax()), problem))
-    return sound
+@contextmanager
+def open_recording(path: Path) -> Iterator[tuple[Pieces, float]]:
+    """As `read_recording`, but the samples wait in nameless temporary files, not in memory.
+
+    Any row can bring another sensor, an earlier origin or a refusal, so all are read first.
+    """
+    with ExitStack() as files:
+
+        def new_file() -> IO[bytes]:
+            return files.enter_context(tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY_BYTES))
+
+        yield _Reader(POSITIONS, new_file).read(path)
 
 
-def _rows_by_position(
-    table: Table, used: NDArray[np.bool_], known: Collection[str] | None
-) -> dict[str, NDArray[np.intp]]:
-    texts, codes = table.texts("position")
-    names = [text.lower() for text in texts]
-    found = {}
-    for name in dict.fromkeys(names):
-        rows = np.flatnonzero(used & np.array([other == name for other in names])[codes])
-        if len(rows) and (not name or (known and name not in known)):
-            hint = suggestion(name, known or POSITIONS)
-            raise table.error(int(rows[0]), f"unknown position {name[:60]!r}. {hint}")
-        if len(rows):
-            found[name] = rows
-    return found
+class _Reader:
+    def __init__(self, known: Collection[str] | None, new_file: Callable[[], IO[bytes]]) -> None:
+        self._known, self._new_file = known, new_file
+        self._tracks: dict[Sensor, Track] = {}
+        self._positions: set[str] = set()
+        self._damaged: Counter[Kind] = Counter()
+        self._first_damaged: dict[Kind, str] = {}
 
+    def read(self, path: Path) -> tuple[Pieces, float]:
+        numbers = {name: NUMBER for names in COLUMNS.values() for name in names}
+        columns = {"time": TIME, "position": TEXT, **numbers}
+        for table in read_tables(path, columns, COLUMNS["gyroscope"]):
+            try:
+                self._add(table)
+            except KinegateError:
+                if not table.is_unterminated:
+                    raise
+                log.warning("%s: left out the last row, which is cut short", table.place(0))
+        for kind, place in self._first_damaged.items():
+            problem = f"left out {self._damaged[kind]} incomplete or impossible {kind} readings"
+            log.warning("%s: %s from here on", place, problem)
+        tracks = self._checked_tracks(path)
+        origin = min(track.earliest for track in self._tracks.values())
+        return {sensor: track.spool.pieces(origin) for sensor, track in tracks.items()}, origin
 
-def _check_times(table: Table, position: str, times: Float64, rows: NDArray[np.intp]) -> None:
-    own = times[rows]
-    if (wrong := ~np.isfinite(own)).any():
-        raise table.error(int(rows[wrong.argmax()]), "the time is missing.")
-    if (wrong := own < np.maximum.accumulate(own) - _LONGEST_STEP_BACK_S).any():
-        problem = f"time runs backwards for the {position}. Sort the rows, or split the file here."
-        raise table.error(int(rows[wrong.argmax()]), problem)
-    steps = np.diff(own)
-    forward = steps[steps > 0]
-    step = float(np.median(forward)) if len(forward) else np.inf
-    if len(rows) > 2 and step > LONGEST_BRIDGED_GAP_S:
-        apart = f"are {step:g} apart" if len(forward) else "never change"
-        raise table.error(
-            int(rows[1]),
-            f"the {position}'s times {apart}. Write seconds with their fractions, not "
-            "milliseconds; at least 5 samples a second are needed.",
-        )
+    def _add(self, table: Table) -> None:
+        times = table.seconds("time")
+        axes = {kind: [table.numbers(name) for name in names] for kind, names in COLUMNS.items()}
+        sound = {kind: self._sound_rows(table, kind, *axes[kind]) for kind in COLUMNS}
+        used = sound["accelerometer"] | sound["gyroscope"]
+        for position, own in self._rows_by_position(table, used):
+            # Each kind by itself: a gyroscope's rows may lag its accelerometer's by seconds.
+            for kind in COLUMNS:
+                if len(rows := np.flatnonzero(own & sound[kind])):
+                    if (sensor := Sensor(position, kind)) not in self._tracks:
+                        self._tracks[sensor] = Track(position, self._new_file())
+                    values = np.array([axis[rows] for axis in axes[kind]]).T
+                    self._tracks[sensor].add(table, rows, times[rows], values)
 
+    def _sound_rows(
+        self, table: Table, kind: Kind, *axes: NDArray[np.float32]
+    ) -> NDArray[np.bool_]:
+        x, y, z = axes
+        sound: NDArray[np.bool_] = np.maximum(np.maximum(abs(x), abs(y)), abs(z)) <= LARGEST_READING
+        damaged = ~(sound | (np.isnan(x) & np.isnan(y) & np.isnan(z)))
+        if damaged.any():
+            self._damaged[kind] += int(damaged.sum())
+            self._first_damaged.setdefault(kind, table.place(int(damaged.argmax())))
+        return sound
 
-def _check_units(path: Path, position: str, recording: Recording) -> None:
-    acceleration, rate = (recording.get(Sensor(position, kind)) for kind in COLUMNS)
-    if acceleration is None:
-        return
-    size = np.sqrt(np.einsum("na,na->n", acceleration.values, acceleration.values))
-    typical = float(np.median(size))
-    if len(size) >= _FEWEST_SAMPLES_TO_JUDGE and not _LEAST_TYPICAL < typical < 5 * GRAVITY:
-        hint = " If it is in g, multiply it by 9.81." if 0.7 < typical < _LEAST_TYPICAL else ""
-        raise KinegateError(
-            f"{path}: the {position}'s acceleration is typically {typical:.3g}, but must be in "
-            f"m/s² with gravity, about 9.8 at rest.{hint}"
-        )
-    shaken = acceleration.times[np.abs(size - GRAVITY) > 3]
-    if rate is not None and len(shaken) >= _FEWEST_SAMPLES_TO_JUDGE:
-        meanwhile = rate.values[rate.times.searchsorted(shaken).clip(max=len(rate.times) - 1)]
-        if np.abs(meanwhile).max() < 15 and np.abs(rate.values).max() < 35:
-            raise KinegateError(
-                f"{path}: the {position} moves briskly but hardly turns, so its angular rate "
-                "seems to be in rad/s. Multiply it by 57.296 for °/s, or leave it empty."
-            )
+    def _rows_by_position(
+        self, table: Table, used: NDArray[np.bool_]
+    ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        texts, codes = table.texts("position")
+        numbers: dict[str, int] = {}
+        spelt_alike = [numbers.setdefault(text.lower(), len(numbers)) for text in texts]
+        codes = np.array(spelt_alike, np.int32).take(codes)
+        for name, number in numbers.items():
+            if not (own := used & (codes == number)).any():
+                continue
+            if not name or (self._known and name not in self._known):
+                hint = suggestion(name, self._known or POSITIONS)
+                raise table.error(int(own.argmax()), f"unknown position {name[:60]!r}. {hint}")
+            self._positions.add(name)
+            if len(self._positions) > _MOST_POSITIONS:
+                problem = f"more than {_MOST_POSITIONS} positions. Is this the right column?"
+                raise table.error(int(own.argmax()), problem)
+            yield name, own
+
+    def _checked_tracks(self, path: Path) -> dict[Sensor, Track]:
+        if not any(track.count for track in self._tracks.values()):
+            raise KinegateError(f"{path}: no row holds a whole reading.")
+        for track in self._tracks.values():
+            track.check_times()
+        # A gyroscope that only ever reads zero stands for one that is not there.
+        tracks = {sensor: track for sensor, track in self._tracks.items() if track.largest}
+        if not tracks:
+            raise KinegateError(f"{path}: every reading is zero.")
+        for (position, kind), track in tracks.items():
+            if kind == "accelerometer":
+                check_units(path, track, tracks.get(Sensor(position, "gyroscope")))
+        return tracks

@@ -126,9 +126,18 @@ def test_own_recordings_take_any_position_and_a_spreadsheets_labels(own):
         ("day.csv,a,20,30,", "fill in every column"),
         ("night.csv,a,20,30,lying", "no recording 'night.csv'"),
         ("day.csv,a,9,30,lying", "overlaps another"),
+        ("day.csv,a,20,2e9,lying", "7 days at most"),
         ("day.csv,a,20000,30000,lying", "outside its recording"),
     ],
 )
 def test_a_wrong_label_is_named_with_its_line(own, row, message):
     with pytest.raises(KinegateError, match=rf"labels\.csv, line 3: .*{message}"):
         own(f"day.csv,a,0,10,walking\n{row}")
+
+
+def test_a_last_label_with_a_fault_is_not_taken_for_a_cut_file(own, tmp_path):
+    own("day.csv,a,0,10,walking")
+    with (tmp_path / "labels.csv").open("a") as labels:
+        labels.write("day.csv,a,20,30")
+    with pytest.raises(KinegateError, match="line 3: 4 fields"):
+        open_source(f"kinegate={tmp_path}")

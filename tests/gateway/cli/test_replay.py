@@ -1,7 +1,9 @@
 import subprocess
 import sys
 
-from tests.support.commands import activities, json_lines, refusal, run
+from gateway.motion.recording import read_recording
+from tests.support.commands import activities, json_lines, recording_text, refusal, run
+from tests.support.motion import one_after_another, thinned
 
 
 def test_a_recording_becomes_events(day_file):
@@ -37,3 +39,23 @@ def test_a_bundle_takes_the_place_of_the_shipped_one_of_its_kind(day_file, bundl
     falls = ("--model", bundles.falls.folder)
     assert "walking" in activities(json_lines(run("replay", day_file, *falls)))
     assert "one fall detector at most" in refusal(run("replay", day_file, *falls, *falls))
+
+
+def test_a_file_in_any_order_and_with_a_jump_of_years_gives_the_events_of_its_samples(
+    day, events_of, tmp_path
+):
+    years_s = 57 * 365 * 86_400
+    text = recording_text(one_after_another(thinned(day), thinned(day), gap_s=years_s))
+    header, *rows = text.splitlines(keepends=True)
+    in_turn = header + "".join(sorted(rows, key=lambda row: row.split(",")[1]))
+    (tmp_path / "years.csv").write_text(text)
+    expected = events_of(read_recording(tmp_path / "years.csv").recording)
+    assert [e.time > years_s for e in expected if e.event_type == "fall"] == [False, True]
+    for result in (
+        run("replay", tmp_path / "years.csv"),
+        run("replay", "/dev/stdin", input=in_turn),
+    ):
+        told = [(e["event_type"], e["t"], e.get("activity")) for e in json_lines(result)]
+        assert told == [
+            (e.event_type, round(e.time, 3), e.details.get("activity")) for e in expected
+        ]

@@ -1,11 +1,14 @@
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from engines.errors import KinegateError
 from engines.layout import Sensor
-from gateway.motion.recording import read_recording
+from gateway.motion import csv_table, spool
+from gateway.motion import recording as recording_module
+from gateway.motion.recording import open_recording, read_recording
 from gateway.motion.samples import Samples
 from tests.support.commands import recording_text
 from tests.support.motion import thinned
@@ -133,3 +136,90 @@ def test_wrong_units_do_not_pass_silently(read, day, kind, scale, message):
     }
     with pytest.raises(KinegateError, match=message):
         read(recording_text(scaled))
+
+
+@pytest.fixture
+def in_small_parts(monkeypatch):
+    """So that a short file meets every boundary that a long one does."""
+
+    def use():
+        monkeypatch.setattr(csv_table, "_HEAD_BYTES", 200)
+        monkeypatch.setattr(csv_table, "_PART_BYTES", 997)
+        monkeypatch.setattr(spool, "_SAMPLES_AT_ONCE", 37)
+
+    return use
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("order", ["time", "position", "jumbled"])
+def test_neither_the_order_of_rows_nor_the_parts_change_the_samples(
+    read, day, in_small_parts, order, ending
+):
+    header, *rows = (text := recording_text(thinned(day, end=6))).splitlines()
+    expected, random = plain(read(text).recording), np.random.default_rng(0)
+    keys = {
+        "time": lambda cells: 0,
+        "position": lambda cells: cells[1],
+        "jumbled": lambda cells: float(cells[0]) + random.uniform(0, 0.9),
+    }
+    rows.sort(key=lambda row: keys[order](row.split(",")))
+    in_small_parts()
+    assert plain(read(ending.join([header, *rows, ""])).recording) == expected
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "row", ["5,chest,x,0,9,,,", "5,chest", "5,foot,0,0,9,,,", "1,chest,0,0,9,,,"]
+)
+def test_lines_are_counted_across_parts(read, day, in_small_parts, ending, row):
+    rows = recording_text(thinned(day, end=5)).replace("\n1.", "\n\n \n1.").splitlines()
+    in_small_parts()
+    with pytest.raises(KinegateError, match=f"line {len(rows) + 2}: "):
+        read(ending.join(["Title", *rows, row, ""]))
+
+
+def test_a_long_file_is_never_held_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_table, "_PART_BYTES", 100_000)
+    monkeypatch.setattr(recording_module, "_SPOOLED_IN_MEMORY_BYTES", 1000)
+    count = 400_000
+    rows = "%.2f,chest,0,0,9.8,,,\n" * count % tuple(np.arange(count) / 50)
+    (tmp_path / "day.csv").write_text(f"{ROWS[0]}\n{rows}")
+    tracemalloc.start()
+    with open_recording(tmp_path / "day.csv") as (pieces, _):
+        assert sum(len(times) for own in pieces.values() for times, _ in own) == count
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < count * 20 / 2  # A sample takes 20 bytes.
+
+
+@pytest.mark.parametrize("padding", [0, 1, 5_000_000])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,position,ax,ay,az", "1.{},chest,0.1,9.8,-1e-3"),
+        ("ax,ay,az,time,position", '0.1,9.8,0.2,1.{},"chest"'),
+        ("position,ax,ay,az,time", "chest,0.1,9.8,0.2,2027-01-02T08:00:01.{}Z"),
+    ],
+)
+def test_a_power_failure_may_cut_the_last_row_anywhere(read, header, row, padding):
+    whole, last = f"{header}\n{row.format(1)}\n{row.format(2)}\n", row.format(3)
+    for cut in range(0, len(last), 10 if padding > 1 else 1):
+        ((times, _),) = read(whole + last[:cut] + "\0" * padding).recording.values()
+        assert len(times) in (2, 3)  # A number cut short can still be a number.
+
+
+def test_a_last_row_that_is_left_out_is_named(read, caplog):
+    read(SAVED_AS["power failure"])
+    assert "line 7: left out the last row, which is cut short" in caplog.text
+
+
+@pytest.mark.parametrize(("unit_s", "message"), [(1e-3, "not milliseconds"), (86_400, "or days")])
+def test_times_in_other_units_are_refused(read, unit_s, message):
+    rows = (f"{n / 50 / unit_s:.10f},chest,0,0,9.8,,," for n in range(200))
+    with pytest.raises(KinegateError, match=message):
+        read("\n".join([ROWS[0], *rows]))
+
+
+def test_an_endless_line_is_refused(read):
+    with pytest.raises(KinegateError, match="longer than 1 MB"):
+        read(CLEAN + "1" * 3_000_000)
