@@ -17,7 +17,8 @@ from engines.layout import Kind, Sensor
 from gateway.motion.csv_table import NUMBER, TEXT, TIME, Table, read_tables
 from gateway.motion.samples import LARGEST_READING, POSITIONS, Recording, Samples
 from gateway.motion.spool import joined
-from gateway.motion.track import Track, check_units
+from gateway.motion.track import Track
+from gateway.motion.units import check_units
 from gateway.suggest import suggestion
 
 log = logging.getLogger(__name__)

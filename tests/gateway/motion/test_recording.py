@@ -138,6 +138,26 @@ def test_wrong_units_do_not_pass_silently(read, day, kind, scale, message):
         read(recording_text(scaled))
 
 
+def test_rad_per_second_shows_in_a_gentle_tilt_but_a_slow_turn_or_joined_poses_pass(read):
+    times = np.arange(0, 20, 0.02)
+
+    def chest(tilt, rate):
+        rate = rate + np.random.default_rng(0).normal(0, 0.01, len(times))
+        gravity = 9.81 * np.stack([0 * tilt, np.sin(tilt), np.cos(tilt)], 1)
+        return recording_text(
+            {
+                Sensor("chest", "accelerometer"): Samples(times, gravity),
+                Sensor("chest", "gyroscope"): Samples(times, np.outer(rate, (1, 0, 0))),
+            }
+        )
+
+    tilt, rate = 0.8 * np.sin(times / 2), 0.4 * np.cos(times / 2)
+    with pytest.raises(KinegateError, match="rad/s"):
+        read(chest(tilt, rate))
+    assert len(read(chest(tilt, np.degrees(rate))).recording) == 2
+    assert len(read(chest(times // 4 * np.pi / 2, 1.5)).recording) == 2
+
+
 @pytest.fixture
 def in_small_parts(monkeypatch):
     """So that a short file meets every boundary that a long one does."""
