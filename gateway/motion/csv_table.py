@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +20,7 @@ _HEAD_BYTES = 65_536
 _PART_BYTES = 1 << 21
 _LONGEST_LINE_BYTES = 1_000_000
 _DELIMITERS = ",;\t"
+_BLANK_LINE = re.compile(rb"(?<![^\r\n])[,;\t ]+(?![^\r\n])")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_ZONE = re.compile(r".{16}.*(Z|[+-]\d\d(:?\d\d)?)")
@@ -68,19 +70,15 @@ class Table:
 
     def __init__(self, layout: _Layout, content: bytes, lines_before: int) -> None:
         self._layout, self._content, self._lines_before = layout, content, lines_before
-        self._blank_lines: list[int] = []
         # Only the file's last row can be, and it is then a table of its own.
         self.is_unterminated = not content.endswith((b"\n", b"\r"))
 
     @property
     def last_line(self) -> int:
-        return self._lines_before + len(self._columns) + len(self._blank_lines)
+        return self._lines_before + len(self._columns)
 
     def place(self, row: int) -> str:
-        line = 1 + row
-        for blank in self._blank_lines:
-            line += blank <= line
-        return f"{self._layout.path}, line {self._lines_before + line}"
+        return f"{self._layout.path}, line {self._lines_before + 1 + row}"
 
     def error(self, row: int, problem: str) -> KinegateError:
         return KinegateError(f"{self.place(row)}: {problem}")
@@ -107,30 +105,25 @@ class Table:
 
     @cached_property
     def _columns(self) -> Any:
-        layout, blank_lines = self._layout, self._blank_lines
-
-        def skip_if_blank(row: Any) -> str:
-            if row.text.strip(_DELIMITERS + " "):
-                return "error"
-            blank_lines.append(row.number)
-            return "skip"
-
+        with suppress(pyarrow.ArrowInvalid):
+            return self._parse(self._content)
+        # Arrow's own hook for such rows prints a traceback for one that is not UTF-8.
+        empty_row = self._layout.delimiter.encode() * (len(self._layout.names) - 1)
         try:
-            return pyarrow.csv.read_csv(
-                pyarrow.BufferReader(self._content),
-                # Arrow numbers the rows in its errors only when it reads them on one thread.
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(self._content) + 1, column_names=layout.names
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=skip_if_blank,
-                ),
-                layout.conversion,
-            )
+            return self._parse(_BLANK_LINE.sub(empty_row, self._content))
         except pyarrow.ArrowInvalid as error:
-            raise KinegateError(f"{layout.path}, {self._plain_words(str(error))}") from error
+            raise KinegateError(f"{self._layout.path}, {self._plain_words(str(error))}") from error
+
+    def _parse(self, content: bytes) -> Any:
+        return pyarrow.csv.read_csv(
+            pyarrow.BufferReader(content),
+            # Arrow numbers the rows in its errors only when it reads them on one thread.
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=self._layout.names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self._layout.delimiter, ignore_empty_lines=False),
+            self._layout.conversion,
+        )
 
     def _plain_words(self, message: str) -> str:
         if found := _ARROW_VALUE_ERROR.search(message):

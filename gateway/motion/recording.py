@@ -95,10 +95,11 @@ class _Reader:
             # Each kind by itself: a gyroscope's rows may lag its accelerometer's by seconds.
             for kind in COLUMNS:
                 if len(rows := np.flatnonzero(own & sound[kind])):
-                    if (sensor := Sensor(position, kind)) not in self._tracks:
-                        self._tracks[sensor] = Track(position, self._new_file())
+                    sensor = Sensor(position, kind)
+                    track = self._tracks.get(sensor) or Track(position, self._new_file())
                     values = np.array([axis[rows] for axis in axes[kind]]).T
-                    self._tracks[sensor].add(table, rows, times[rows], values)
+                    track.add(table, rows, times[rows], values)
+                    self._tracks[sensor] = track
 
     def _sound_rows(
         self, table: Table, kind: Kind, *axes: NDArray[np.float32]
@@ -131,7 +132,7 @@ class _Reader:
             yield name, own
 
     def _checked_tracks(self, path: Path) -> dict[Sensor, Track]:
-        if not any(track.count for track in self._tracks.values()):
+        if not self._tracks:
             raise KinegateError(f"{path}: no row holds a whole reading.")
         for track in self._tracks.values():
             track.check_times()

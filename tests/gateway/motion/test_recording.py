@@ -39,6 +39,7 @@ SAVED_AS = {
     "iso with offset": re.sub(r"\n(10\.\d+)", r"\n2027-01-02T09:00:\1+01:00", CLEAN),
     "iso with no zone": re.sub(r"\n(10\.\d+)", r"\n2027-01-02 08:00:\1", CLEAN),
     "power failure": CLEAN + "10.05,wrist,-9.6",
+    "power failure in a sensor's first row": CLEAN + ",ankle,1,2,3,,,",
     "power failure with padding": CLEAN + "10.05,chest,1,2,3,4,5,6\0\0\0",
 }
 
@@ -113,6 +114,13 @@ def test_a_gyroscopes_rows_may_lag_behind(read):
 def test_another_encoding_is_named(read):
     with pytest.raises(KinegateError, match="UTF-8"):
         read(CLEAN, "utf-16")
+
+
+@pytest.mark.filterwarnings("error")  # pytest turns a printed traceback into a warning.
+@pytest.mark.parametrize("row", ["Café", "10.05,Café,1,2,3,,,", "10.05,chest,é,2,3,,,"])
+def test_a_row_that_is_not_utf_8_is_refused_by_its_line(read, row):
+    with pytest.raises(KinegateError, match="line 7: "):
+        read(f"{CLEAN}{row}\n", "cp1252")
 
 
 def test_impossible_readings_are_left_out_with_a_warning(read, caplog):
