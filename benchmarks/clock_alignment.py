@@ -5,9 +5,11 @@
 
 import itertools
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -20,9 +22,11 @@ from gateway.simulation.link import LossyLink
 from gateway.simulation.makes import MAKES
 
 INTERVALS_S = (0.030, 0.045, 0.050)
-WEARER_S = 2 * 3600
-REBOOT_S = 20
+REBOOTS, REBOOT_S = 3, 20
+# From 1970 to today, back again as a board with no battery does, and the steps of NTP.
+WALL_JUMPS_S = (1.8e9, -1.8e9, 1.8e9, -3600, 3600, -2.5, 0.4)
 SETTLING_S = 10
+SHARES = (50, 95, 99.9)
 # Each sensor measures the true time as a sawtooth, so every decoded sample says when it was taken.
 TOOTH_S, PER_SECOND = 7.0, 10.0
 SAWTOOTH = Signal(lambda times: np.repeat(PER_SECOND * (times % TOOTH_S)[:, None], 6, axis=1))
@@ -37,27 +41,48 @@ class Samples(NamedTuple):
     rate_hz: float
 
 
+class Clocks:
+    """Stand in for the system's two. The wall clock's jumps are spread evenly over `seconds`."""
+
+    def __init__(self, seconds: float, jumps_s: Sequence[float] = WALL_JUMPS_S) -> None:
+        self.now = 0.0
+        self._offsets_s = [0.0, *itertools.accumulate(jumps_s)]
+        self._between_jumps_s = seconds / len(self._offsets_s)
+
+    def monotonic(self) -> float:
+        return self.now
+
+    def time(self) -> float:
+        jumps = min(int(self.now / self._between_jumps_s), len(self._offsets_s) - 1)
+        return self.now + self._offsets_s[jumps]
+
+
 def _packets(
-    sensor: SimulatedSensor, stream: SensorStream, seconds: float, reboot_at: float
+    sensor: SimulatedSensor, stream: SensorStream, ends: Sequence[float]
 ) -> Iterator[tuple[float, Message]]:
-    for start, end in ((0.0, reboot_at), (reboot_at + REBOOT_S, seconds)):
-        converse(
-            stream.driver.start(), sensor, lambda *reply, now=start: stream.receive(*reply, now)
-        )
+    start = 0.0
+    for end in ends:
+        replies: list[Message] = []
+        converse(stream.driver.start(), sensor, lambda *reply, to=replies: to.append(reply))
+        yield from ((start, reply) for reply in replies)
         yield from itertools.takewhile(
             lambda packet, end=end: packet[0] < end, sensor.notifications(start)
         )
         sensor.disconnect()
-        sensor.uptime_s = REBOOT_S / 2 - (end + REBOOT_S)
+        start = end + REBOOT_S
+        sensor.uptime_s = REBOOT_S / 2 - start
 
 
-def simulate(make: str, random: np.random.Generator, seconds: float) -> Samples:
-    """One sensor, whose counter wraps and which reboots once, each at a random moment."""
+def simulate(make: str, random: np.random.Generator, seconds: float, clocks: Clocks) -> Samples:
+    """One sensor, whose counter wraps and which reboots, each at random moments.
+
+    It is not told the time: it stamps arrivals from whichever system clock the product reads.
+    """
     driver, simulated = MAKES[make]
-    reboot_at = random.uniform(0.6, 0.9) * seconds
+    reboots = (np.arange(REBOOTS) + random.uniform(0.5, 0.8, REBOOTS)) * seconds / REBOOTS
     sensor = simulated(
         SAWTOOTH,
-        uptime_s=WRAPS_S.get(make, 1e6) - random.uniform(0, 0.5) * seconds,
+        uptime_s=WRAPS_S.get(make, 1e6) - random.uniform(0, reboots[0]) % WRAPS_S.get(make, 1e6),
         clock_error=random.uniform(-100e-6, 100e-6),
         rate_error=random.uniform(-0.012, 0.012),
     )
@@ -68,13 +93,20 @@ def simulate(make: str, random: np.random.Generator, seconds: float) -> Samples:
         lost=0.0005,
         duplicated=0 if make == "witmotion" else 0.001,
     )
-    stream, rows, rate_hz = SensorStream("chest", find_driver(driver)()), [], 0.0
-    delivered = link.deliver(_packets(sensor, stream, seconds, reboot_at))
-    decode, bursts = stream.driver.decode, []
+    stream = SensorStream("chest", find_driver(driver)())
+    with patch.multiple(time, monotonic=clocks.monotonic, time=clocks.time):
+        return _placed(link.deliver(_packets(sensor, stream, [*reboots, seconds])), stream, clocks)
+
+
+def _placed(
+    delivered: Iterator[tuple[float, Message]], stream: SensorStream, clocks: Clocks
+) -> Samples:
+    decode, bursts, rows, rate_hz = stream.driver.decode, [], [], 0.0
     stream.driver.decode = lambda batch: bursts.extend(found := decode(batch)) or found
     for _, second in itertools.groupby(delivered, lambda packet: int(packet[0])):
         for arrival, message in second:
-            stream.receive(*message, arrival)
+            clocks.now = arrival
+            stream.receive(*message)
         bursts.clear()
         for (given, readings), burst in zip(
             list(stream.decode(stream.take())), bursts, strict=True
@@ -108,17 +140,33 @@ def worst_pair_ms(wearer: Sequence[Samples], times: Sequence[Float64]) -> Float6
     return 1000 * np.ptp(errors, axis=0)[sending]
 
 
+def moved_by_wall_jumps_s(make: str, *, stamp_by_wall: bool = False) -> float:
+    """The same ten minutes with and without the jumps: the farthest that a sample moves.
+
+    A worst pair cannot show this, since a jump would move all sensors alike.
+    """
+    given = []
+    for clocks in (Clocks(600, ()), Clocks(600)):
+        if stamp_by_wall:
+            clocks.monotonic = clocks.time
+        given.append(simulate(make, np.random.default_rng(1), 600, clocks).given)
+    return max(abs(a - b) for a, b in zip(*given, strict=False))
+
+
 def main(hours: float, makes: Sequence[str]) -> None:
+    seconds = 3600 * hours
     for make in makes:
-        random, ours, theirs = np.random.default_rng(1), [], []
-        for _ in range(round(3600 * hours / WEARER_S)):
-            wearer = [simulate(each, random, WEARER_S) for each in (make.split("+") * 3)[:3]]
-            ours.append(worst_pair_ms(wearer, [samples.given for samples in wearer]))
-            theirs.append(worst_pair_ms(wearer, [dejittered(samples) for samples in wearer]))
-        figures = (
-            np.percentile(np.concatenate(errors), (50, 95)).round(1) for errors in (ours, theirs)
+        random, worn = np.random.default_rng(1), (make.split("+") * 3)[:3]
+        wearer = [simulate(each, random, seconds, Clocks(seconds)) for each in worn]
+        ours = worst_pair_ms(wearer, [samples.given for samples in wearer])
+        theirs = worst_pair_ms(wearer, [dejittered(samples) for samples in wearer])
+        print(
+            f"{make}: p50, p95 and p99.9 in ms: kinegate {np.percentile(ours, SHARES).round(1)}, "
+            f"pyxdf {np.percentile(theirs, SHARES).round(1)}. Wall-clock jumps move a sample by "
+            f"{moved_by_wall_jumps_s(worn[0]):g} s, and by "
+            f"{moved_by_wall_jumps_s(worn[0], stamp_by_wall=True):g} s if stamped by that clock.",
+            flush=True,
         )
-        print("{}: p50 and p95 in ms: kinegate {}, pyxdf {}".format(make, *figures), flush=True)
 
 
 if __name__ == "__main__":
