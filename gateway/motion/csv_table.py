@@ -96,7 +96,8 @@ class Table:
     def seconds(self, name: str) -> Float64:
         """As written or, for dates, since 1970. A date with no zone is taken as UTC."""
         is_date = pyarrow.types.is_timestamp(self._columns[name].type)
-        return self.numbers(name) / (1e9 if is_date else 1)
+        times: Float64 = self.numbers(name) / (1e9 if is_date else 1)
+        return times
 
     def texts(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """The distinct texts, trimmed, and each row's index into them."""

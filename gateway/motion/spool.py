@@ -22,7 +22,7 @@ class Spool:
     def append(self, samples: Samples) -> None:
         records = np.empty(len(samples.times), _RECORD)
         records["time"] = samples.times
-        for axis in range(AXES):  # Four times as fast as all at once.
+        for axis in range(AXES):  # Faster than all three at once.
             records["values"][:, axis] = samples.values[:, axis]
         self._file.write(records.data)
 

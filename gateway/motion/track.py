@@ -32,7 +32,7 @@ class _Median:
         if not self._parts:
             return None
         medians, counts = zip(*sorted(self._parts), strict=True)
-        return medians[int(np.cumsum(counts).searchsorted(sum(counts) / 2))]
+        return float(medians[np.cumsum(counts).searchsorted(sum(counts) / 2)])
 
 
 class Track:
