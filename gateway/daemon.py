@@ -78,6 +78,7 @@ class Daemon:
             self._fleet.assign(new.config.wearers)
             await self._runner.on_station(partial(self._staff, new))
             if new.engines is not old.engines:
+                await self._runner.on_desk(lambda: None)  # It reports on the old ones until then.
                 await asyncio.to_thread(old.close_engines)
                 new.start_gpu()
             log.info("reloaded %s", self._path)

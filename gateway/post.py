@@ -68,6 +68,8 @@ class Post:
         self._first_asked = min(self._first_asked, now)
         if now - max(last.last_heard, self._first_asked) < _GONE_AFTER_S:
             return "no_data"
+        if last.radio_is_down():
+            return "no_bluetooth"
         battery = last.driver.battery_percent
         return (
             "flat_battery" if battery is not None and battery <= _FLAT_PERCENT else "out_of_range"

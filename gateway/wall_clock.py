@@ -27,11 +27,15 @@ class WallClock:
     `read` is handed the monotonic time, and gives the system's offset and whether it is right.
     """
 
-    def __init__(self, read: Callable[[float], tuple[float, bool]] = read_system_clock) -> None:
+    def __init__(
+        self,
+        read: Callable[[float], tuple[float, bool]] = read_system_clock,
+        now: float | None = None,
+    ) -> None:
         self._read = read
         # The least that the offset can be: what it was when the clock was last right.
         self.floor = -float("inf")
-        self.update(time.monotonic())
+        self.update(time.monotonic() if now is None else now)
 
     def update(self, now: float) -> None:
         offset, self.synced = self._read(now)

@@ -1,6 +1,7 @@
 """`kinegate replay`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,7 @@ def replay(
     from engines.bundle import Bundle
     from engines.cpu import CpuEngine
     from engines.engine import Engine
+    from gateway.care.recorded import mind_recording
     from gateway.motion.recording import open_recording
     from gateway.recognition.models import Bundles
     from gateway.recognition.replay import replay_pieces
@@ -36,5 +38,5 @@ def replay(
 
     bundles = Bundles.shipped_but_for(model or [])
     with open_recording(file) as (pieces, origin), bundles.engines(make_engine) as engines:
-        for event in replay_pieces(pieces, bundles, engines):
+        for event in replay_pieces(pieces, bundles, engines, partial(mind_recording, origin)):
             print(json.dumps(event.payload(origin) | {"t": round(event.time, 3)}))

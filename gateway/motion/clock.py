@@ -11,6 +11,8 @@ _LARGEST_DRIFT = 200e-6
 _LARGEST_RATE_ERROR = 0.03
 # Packets that are all this late for this long show a clock that has slipped, not a slow link.
 _SLIP_S, _SLIP_LASTS_S = 0.25, 3.0
+# Unless they gain this much meanwhile, as the backlog after a stall does.
+_CATCHING_UP_S = 0.03
 
 Point = tuple[float, float]
 
@@ -26,7 +28,9 @@ class ClockFit:
 
     def __init__(self) -> None:
         self._quickest: deque[Point] = deque(maxlen=75)
-        self._last_on_time = -np.inf
+        self._last_arrival = -np.inf
+        # Since when packets have been late without catching up, and how late they were then.
+        self._late: tuple[float, float] | None = None
         self._anchor: Point = (0.0, 0.0)
         self.drift = 0.0
 
@@ -39,10 +43,13 @@ class ClockFit:
             offset = arrival - time
             late_s = offset - anchor_offset - drift * (time - anchor_time)
             if late_s < _SLIP_S or bucket is None:
-                self._last_on_time = arrival
-            elif arrival - self._last_on_time > _SLIP_LASTS_S:
+                self._late = None
+            elif not self._late or late_s < self._late[1] - _CATCHING_UP_S:
+                self._late = (arrival if self._late else self._last_arrival), late_s
+            if self._late and arrival - self._late[0] > _SLIP_LASTS_S:
                 quickest.clear()
-                self._last_on_time, bucket = arrival, None
+                self._late = bucket = None
+            self._last_arrival = arrival
             if time // bucket_s != bucket:
                 bucket, least, refit = time // bucket_s, offset, False
                 quickest.append((time, offset))

@@ -1,6 +1,6 @@
 """A recording through the pipeline, as fast as it goes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -23,10 +23,14 @@ def replay(recording: Recording, bundles: Bundles, engines: Sequence[Engine]) ->
 
 
 def replay_pieces(
-    pieces: Mapping[Sensor, Iterable[Samples]], bundles: Bundles, engines: Sequence[Engine]
+    pieces: Mapping[Sensor, Iterable[Samples]],
+    bundles: Bundles,
+    engines: Sequence[Engine],
+    follow: Callable[[Wearer], None] = lambda _: None,
 ) -> Iterator[Event]:
     """Each sensor's samples come in time order. Where they are cut makes no difference."""
     wearer = Wearer("replay", dict.fromkeys(pieces, 0.0), bundles)
+    follow(wearer)
     pipeline = Pipeline([wearer], engines)
     cursors = {sensor: SampleCursor(own) for sensor, own in pieces.items()}
     start, end = _next_time(cursors.values()), -np.inf

@@ -10,7 +10,9 @@ from bleak import BleakAdapter, BleakScanner
 from bleak.backends.device import BLEDevice
 from bleak.backends.scanner import AdvertisementData
 from bleak.exc import BleakBluetoothNotAvailableError
+from bluetooth_adapters import get_dbus_managed_objects
 
+from engines.errors import KinegateError
 from gateway.reminder import Reminder
 from gateway.tasks import abandon
 
@@ -40,12 +42,18 @@ class Adapter:
     def __init__(self, name: str | None) -> None:
         self.name = name or "the default adapter"
         self.links = 0
+        self.cannot_scan = False
         self._options: Any = {"adapter": name} if name else {}
         self._connecting = asyncio.Lock()
         self._trusted_waiting = 0
 
     async def check(self) -> None:
         await asyncio.wait_for(BleakAdapter.get(bluez=self._options), CALL_TIMEOUT_S)
+        if self._options:  # bleak takes a name on trust.
+            objects = await asyncio.wait_for(get_dbus_managed_objects(), CALL_TIMEOUT_S)
+            facts = objects.get(f"/org/bluez/{self.name}", {}).get("org.bluez.Adapter1", {})
+            if not facts.get("Powered"):
+                raise KinegateError(f"{self.name} is {'powered off' if facts else 'not there'}")
 
     async def scan(
         self,
@@ -57,6 +65,7 @@ class Adapter:
 
         async def one_round() -> None:
             async with BleakScanner(heard, bluez=self._options):
+                self.cannot_scan = False
                 with suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(all_found.wait(), _SCAN_ROUND_S)
 
@@ -65,6 +74,7 @@ class Adapter:
             try:
                 await asyncio.wait_for(one_round(), _SCAN_ROUND_S + CALL_TIMEOUT_S)
             except Exception as error:
+                self.cannot_scan = True
                 trouble.warn(f"cannot scan on {self.name} ({explain(error)}); trying again")
                 await asyncio.sleep(_SCAN_RETRY_S)
 

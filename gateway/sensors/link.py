@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 RETRY_S = 0.3
 _BATTERY_EVERY_S = 300.0
 _FAREWELL_S = 1.5
+_WATCH_BEAT_S = 0.5
 
 
 class Link:
@@ -35,7 +36,7 @@ class Link:
         self._radio = radio
         self._acquire_notify = acquire_notify
         self._trouble = Reminder(log)
-        stream.state = "searching"
+        stream.state, stream.radio_is_down = "searching", radio.is_down
 
     async def run(self) -> None:
         """Connect, stream and reconnect until cancelled."""
@@ -83,6 +84,13 @@ class Link:
             if left_s <= 0 or useless_s > driver.longest_silence_s:
                 cause = "went silent" if left_s <= 0 else "sends no acceleration"
                 return f"{cause} ({driver.trouble})" if driver.trouble else cause
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(dropped.wait(), left_s)
+            if await _is_set_within(dropped, left_s):
                 return "link lost"
+
+
+async def _is_set_within(dropped: asyncio.Event, seconds: float) -> bool:
+    """Waits to the next half second, so that one wake-up serves many links."""
+    late_s = -(time.monotonic() + seconds) % _WATCH_BEAT_S
+    with suppress(asyncio.TimeoutError):
+        return await asyncio.wait_for(dropped.wait(), seconds + late_s)
+    return False

@@ -37,6 +37,9 @@ class Radio:
         # Of the sensors that were sought.
         self.names: dict[str, str] = {}
 
+    def is_down(self) -> bool:
+        return all(adapter.cannot_scan for adapter in self._adapters)
+
     async def require_adapter(self) -> None:
         """One is enough to start with. The others are taken up when they appear."""
         checks = await asyncio.gather(*(a.check() for a in self._adapters), return_exceptions=True)

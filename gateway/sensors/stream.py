@@ -32,6 +32,7 @@ class SensorStream:
         self.clock = self._new_clock()
         self.delivery = Delivery()
         self.state: LinkState = "streaming"
+        self.radio_is_down: Callable[[], bool] = lambda: False
         self.signal_dbm: int | None = None
         self.last_heard = self.last_drained = self.last_sampled = -float("inf")
         self._queue: deque[Notification] = deque(maxlen=_LONGEST_QUEUE)

@@ -156,6 +156,9 @@ def test_a_lost_sensor_shows_and_a_killed_daemon_leaves_its_will(
     assert chest.connected
     daemon(config_text(broker.port, {"a": [chest]}))
     wait_until(lambda: chest.connections == 3)
+    wait_until(lambda: last_status(subscriber, "a")["monitored"])
+    fake.unplug("hci0")
+    wait_until(lambda: last_status(subscriber, "a")["cause"] == "no_bluetooth")
 
 
 def test_with_the_broker_down_it_starts_says_so_and_keeps_trying(
@@ -175,14 +178,19 @@ def test_with_the_broker_down_it_starts_says_so_and_keeps_trying(
     assert subscriber.latest("gateway/hall/status") == "online"
 
 
-@pytest.mark.parametrize("fault", ["no bus", "no bluetoothd", "no adapter", "powered off"])
+@pytest.mark.parametrize(
+    "fault", ["no bus", "no bluetoothd", "no adapter", "powered off", "another adapter"]
+)
 def test_without_bluetooth_there_is_one_clear_message(fault, day, tmp_path, request):
     if fault != "no bus":
         start = request.getfixturevalue("bluez")
     if fault in ("no adapter", "powered off"):
         start([], adapters=["hci0"] * (fault != "no adapter"), powered=False)
+    named = 'bluetooth.adapters = ["hci1"]' * (fault == "another adapter")
+    if named:
+        start([])
     config = tmp_path / "kinegate.toml"
-    config.write_text(config_text(free_port(), {"a": worn(day)}))
+    config.write_text(config_text(free_port(), {"a": worn(day)}, named))
     assert "no usable Bluetooth adapter" in refusal(run("run", "--config", config))
 
 

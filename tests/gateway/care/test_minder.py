@@ -1,5 +1,6 @@
 """From motion to stillness, steps and stretches, through the real pipeline."""
 
+import os
 import time
 
 import numpy as np
@@ -14,6 +15,7 @@ from gateway.motion.samples import Samples, extent
 from gateway.recognition.pipeline import Pipeline
 from gateway.recognition.wearer import Wearer
 from gateway.wall_clock import WallClock
+from tests.support.commands import json_lines, recording_text, run
 from tests.support.motion import one_after_another, thinned
 from training.datasets.catalogue import open_source
 
@@ -82,3 +84,17 @@ def test_a_stretch_ends_at_midnight(mind, day):
     before, after = (s for s in stretches if s.activity == "walking")
     assert (before.day, after.day) == ("2027-01-15", "2027-01-16")
     assert time.gmtime(after.unix_start)[3:6] == (0, 0, 0)
+
+
+def test_replay_tells_of_a_gap_and_of_sensors_left_on_a_table(day, tmp_path):
+    chest = {s: samples for s, samples in thinned(day, 8, end=14).items() if s in at_rest(1, 0)}
+    recording = one_after_another(chest, thinned(at_rest(1300, 0), 2), gap_s=100)
+    dated = {s: Samples(times + NOON, values) for s, (times, values) in recording.items()}
+    (tmp_path / "day.csv").write_text(recording_text(dated))
+    events = json_lines(run("replay", tmp_path / "day.csv", env=os.environ | {"TZ": "UTC"}))
+    told = [(e["event_type"], e.get("cause"), e["t"]) for e in events if "activity" not in e]
+    assert told == [
+        ("not_monitored", "no_data", pytest.approx(16, abs=2)),
+        ("monitored", None, pytest.approx(121, abs=2)),
+        ("not_monitored", "not_worn", pytest.approx(1316, abs=3)),
+    ]

@@ -56,6 +56,7 @@ def test_a_file_in_any_order_and_with_a_jump_of_years_gives_the_events_of_its_sa
         run("replay", "/dev/stdin", input=in_turn),
     ):
         told = [(e["event_type"], e["t"], e.get("activity")) for e in json_lines(result)]
-        assert told == [
+        assert [kind for kind, *_ in told if "monitored" in kind] == ["not_monitored", "monitored"]
+        assert [event for event in told if "monitored" not in event[0]] == [
             (e.event_type, round(e.time, 3), e.details.get("activity")) for e in expected
         ]

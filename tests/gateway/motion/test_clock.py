@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.clock_alignment import simulate, worst_pair_ms
+from benchmarks.clock_alignment import Clocks, simulate, worst_pair_ms
 from gateway.motion.clock import ClockFit
 
 
@@ -17,7 +17,7 @@ from gateway.motion.clock import ClockFit
 )
 def test_the_worst_pair_at_p95_through_wraps_and_reboots(makes, limit_ms):
     random = np.random.default_rng(0)
-    wearers = [[simulate(make, random, seconds=900) for make in makes] for _ in range(2)]
+    wearers = [[simulate(make, random, 900, Clocks(900)) for make in makes] for _ in range(2)]
     errors = [worst_pair_ms(wearer, [samples.given for samples in wearer]) for wearer in wearers]
     assert np.percentile(np.concatenate(errors), 95) <= limit_ms
 
@@ -46,3 +46,11 @@ def test_a_stall_at_the_start_is_forgotten():
     for time, arrival in zip(true, np.maximum(true, 5.0), strict=True):
         fit.observe(np.array([time]), np.array([arrival]))
     assert fit.to_gateway(true[-1:]) == pytest.approx(true[-1], abs=3e-3)
+
+
+def test_a_backlog_that_drains_slowly_is_no_slip_but_a_steady_delay_is():
+    true = np.arange(0, 70, 1 / 60)
+    for late_s, shift_s in ((np.clip(1 - (true - 60) / 12, 0, 1), 0), (1, 1)):
+        fit = ClockFit()
+        fit.observe(true, true + late_s * (true >= 60))
+        assert fit.to_gateway(true[-1:]) == pytest.approx(true[-1] + shift_s, abs=1e-3)

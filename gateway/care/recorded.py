@@ -1,0 +1,29 @@
+"""The care rules for a recording, which has no desk to keep time for it."""
+
+from gateway.care.coverage import Coverage
+from gateway.care.minder import Minder
+from gateway.config import CareConfig
+from gateway.events import Event
+from gateway.motion.align import Window
+from gateway.recognition.wearer import Wearer
+from gateway.wall_clock import WallClock
+
+
+def mind_recording(origin: float, wearer: Wearer) -> None:
+    """`origin` is the Unix time of the recording's start."""
+    care, watch, coverage = CareConfig(), wearer.activity, Coverage(wearer.name)
+    minder = Minder(watch, care, WallClock(lambda _: (origin, True), now=0.0))
+    grace_s, cause = 60 * care.not_monitored_minutes, None
+
+    def see(window: Window) -> list[Event]:
+        nonlocal cause
+        # A gap has a single window, so it is seen to be long only when it ends.
+        events = coverage.update(window.time, cause, grace_s) if cause else []
+        events += minder.see(window)
+        minder.diary.take_notes()
+        cause = (
+            ("not_worn" if minder.routine.unworn.spent else None) if watch.monitored else "no_data"
+        )
+        return events + coverage.update(window.time, cause, grace_s)
+
+    wearer.followers.append(see)
