@@ -1,7 +1,6 @@
 """Everything that the daemon reads from the disk, checked before any of it is used."""
 
 import logging
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,10 +58,7 @@ def load_plan(path: Path, running: Plan | None = None) -> Plan:
         # A GPU's plan is built for a number of wearers, but serves any in turns.
         if config.model == running.config.model:
             return Plan(config, bundles, running.engines, calibrations, footing)
-    with ExitStack() as undo:
-        engines = undo.enter_context(bundles.engines(FailoverEngine))
-        undo.pop_all()
-    return Plan(config, bundles, engines, calibrations, footing)
+    return Plan(config, bundles, list(map(FailoverEngine, bundles)), calibrations, footing)
 
 
 def _calibrations(config: Config, running: Plan | None) -> dict[str, Calibration]:

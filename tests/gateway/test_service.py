@@ -90,6 +90,8 @@ def test_a_reload_disturbs_nobody_else_and_a_bad_one_changes_nothing(
     running = daemon(config_text(broker.port, {"a": a, "b": b}))
     wait_until(lambda: monitored(heard) and monitored(heard, "b"))
 
+    wait_until(lambda: "not installed" in heard.objects("gateway/hall/engine")[-1]["reason"])
+
     def reload(text, sign):
         count = running.log.count(sign)
         running.config.write_text(text)
