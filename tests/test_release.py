@@ -45,7 +45,7 @@ def wheel(tmp_path_factory):
 def test_it_installs_without_torch_and_runs_the_demo(
     wheel, day_file, tmp_path, version, source, numpy
 ):
-    url = wheel.as_uri() if source == "wheel" else f"git+{PROJECT.as_uri()}"
+    url = wheel.as_uri() if source == "wheel" else f"git+file://localhost{PROJECT}"
     output(python_of(version), "-m", "venv", "venv", folder=tmp_path)
     pip, kinegate = (tmp_path / "venv/bin" / name for name in ("pip", "kinegate"))
     output(pip, "install", "-q", f"kinegate[demo] @ {url}", f"numpy=={numpy}.*", folder=tmp_path)
