@@ -1,0 +1,67 @@
+"""A gyroscope's scales from full turns, and a second opinion on them from gravity."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from engines.layout import AXES, Float64
+from gateway.calibration.record import Correction
+from gateway.calibration.turns import FULL_TURN, Move
+
+_MOST_MOVES, _LONGEST_MOVE_S = 24, 10.0
+_NUDGE = 0.01
+# In radians. A miss of 20° is a knock or a clipped reading, not a scale error.
+_LEAST_MISS, _LARGEST_MISS, _LEAST_LEVERAGE = 0.01, 0.35, 0.7
+_FEWEST_MOVES = 4
+_LEAST_DISAGREEMENT, _STANDARD_ERRORS = 0.02, 3.0
+
+
+def fit_scales(turns: Mapping[int, Move]) -> Float64:
+    """Each turn's whole angle must come to 360°, however tilted. An axis with no turn keeps 1."""
+    scales, axes = np.ones(AXES), list(turns)
+    if axes:
+        squares = np.array([(t.degrees / t.whole_turns / FULL_TURN) ** 2 for t in turns.values()])
+        scales[axes] = np.sqrt(1 + np.linalg.solve(squares[:, axes], 1 - squares.sum(axis=1)))
+    return scales
+
+
+def disputed_scales(moves: Sequence[Move], scales: Float64, accelerometer: Correction) -> Float64:
+    """For each axis, the share by which gravity clearly wants another scale, or else 0.
+
+    A turn that stops short looks just like a gyroscope that reads low. But the gyroscope must
+    also carry the direction of gravity from each pose to the next.
+    """
+    trials = scales * (1 + _NUDGE * np.eye(AXES + 1, AXES, k=-1))
+    misses = []
+    for move in moves:
+        if move.before and move.after and move.end - move.start < _LONGEST_MOVE_S:
+            ups = accelerometer.apply(np.array([move.before.acceleration, move.after.acceleration]))
+            before, after = ups / np.linalg.norm(ups, axis=1, keepdims=True)
+            if before @ after < 0.9:
+                miss = before @ _rotations(np.radians(move.steps) * trials[:, None]) - after
+                misses += [miss] * bool(np.linalg.norm(miss[0]) < _LARGEST_MISS)
+        if len(misses) == _MOST_MOVES:
+            break
+    if len(misses) < _FEWEST_MOVES:
+        return np.zeros(AXES)
+    stacked = np.hstack(misses)
+    slopes = (stacked[1:] - stacked[0]).T / _NUDGE
+    # The small ridge leaves an axis that no move turned about undecided.
+    spread = np.linalg.inv(slopes.T @ slopes + 1e-6 * np.eye(AXES))
+    change = -spread @ slopes.T @ stacked[0]
+    variance = ((stacked[0] + slopes @ change) ** 2).sum() / (2 * len(misses) - AXES)
+    doubt = _STANDARD_ERRORS * np.sqrt(max(variance, _LEAST_MISS**2) * spread.diagonal())
+    turned_enough = spread.diagonal() < _LEAST_LEVERAGE**-2
+    return np.where(turned_enough & (np.abs(change) > _LEAST_DISAGREEMENT + doubt), change, 0.0)
+
+
+def _rotations(steps: Float64) -> Float64:
+    """T × N rotation vectors to T matrices, each the product of its N."""
+    angle = np.linalg.norm(steps, axis=-1)[..., None, None]
+    skew = np.cross(np.eye(AXES), steps[..., None, :])
+    half = np.sinc(angle / (2 * np.pi))
+    parts = np.eye(AXES) + np.sinc(angle / np.pi) * skew + half**2 / 2 * (skew @ skew)
+    while (count := parts.shape[1]) > 1:
+        paired = parts[:, : count - 1 : 2] @ parts[:, 1::2]
+        parts = np.concatenate([paired, parts[:, count - count % 2 :]], axis=1)
+    return np.asarray(parts[:, 0])

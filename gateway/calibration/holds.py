@@ -1,0 +1,116 @@
+"""Finds the spans in which a sensor lay still, and which side was up."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.layout import AXES, GRAVITY, Float64
+from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
+from gateway.motion.samples import Samples
+
+HOLD_S = 2.0
+# Numbered as on a die, so that opposite faces add up to 7 and nobody need know the axes.
+FACES = {1: "+z", 2: "+x", 3: "+y", 4: "-y", 5: "-x", 6: "-z"}
+
+_HALF_WINDOW_S = 0.2
+_SHORTEST_PAUSE_S = 0.5
+_FACE_COSINE = math.cos(math.radians(25))
+# Stillness is judged against the sensor's own noise, within these bounds: m/s², then °/s.
+_ABOVE_NOISE = 2.5
+_ACCELERATION_SPREAD, _RATE_SPREAD = (0.05, 0.2), (0.6, 3.0)
+_LARGEST_RATE_AT_REST, _SLOWEST_TURN = 25.0, 2.0
+_LARGEST_CREEP = 0.15
+
+
+class Hold(NamedTuple):
+    """The mean raw readings of one still span."""
+
+    start: float
+    end: float
+    acceleration: Float64
+    rate: Float64 | None
+    # Whether it slid or sagged meanwhile.
+    crept: bool
+
+    @property
+    def counts(self) -> bool:
+        return self.end - self.start >= HOLD_S and not self.crept
+
+    @property
+    def face(self) -> int | None:
+        """Nothing for an oblique pose."""
+        axis = int(np.abs(self.acceleration).argmax())
+        along = self.acceleration[axis] / math.hypot(*self.acceleration)
+        return faces_of(axis)[int(along < 0)] if abs(along) >= _FACE_COSINE else None
+
+
+def faces_of(axis: int) -> tuple[int, int]:
+    face = (2, 3, 1)[axis]
+    return face, 7 - face
+
+
+def axis_of(face: int) -> int:
+    return "xyz".index(FACES[face][1])
+
+
+def degrees_between(one: Float64, other: Float64) -> float:
+    cosine = float(one @ other) / (math.hypot(*one) * math.hypot(*other) or 1.0)
+    return math.degrees(math.acos(max(-1.0, min(1.0, cosine))))
+
+
+def find_holds(acceleration: Samples, rate: Samples | None) -> list[Hold]:
+    """Every still span in order, also those too short to count."""
+    times, values = acceleration
+    if len(times) < 2:
+        return []
+    mean, spread = _running(acceleration)
+    still = _quiet(spread, *_ACCELERATION_SPREAD) & (np.abs(mean).max(axis=1) > GRAVITY / 3)
+    if rate is not None and len(rate.times):
+        nearest = rate.times.searchsorted(times).clip(max=len(rate.times) - 1)
+        unheard = np.abs(rate.times[nearest] - times) > LONGEST_BRIDGED_GAP_S
+        still &= _not_turning(rate)[nearest] | unheard
+    joined = still[:-1] & still[1:] & (np.diff(times) <= LONGEST_BRIDGED_GAP_S)
+    edges = np.flatnonzero(np.diff(joined, prepend=False, append=False)).reshape(-1, 2)
+    holds = []
+    for first, last in edges[times[edges[:, 1]] - times[edges[:, 0]] >= _SHORTEST_PAUSE_S]:
+        start, end, held = float(times[first]), float(times[last]), values[first : last + 1]
+        third = max(1, len(held) // 3)
+        creep = math.hypot(*(_mean(held[:third]) - _mean(held[-third:])))
+        rates = rate.between(start, end).values if rate is not None else held[:0]
+        mean_rate = _mean(rates) if len(rates) else None
+        holds.append(Hold(start, end, _mean(held), mean_rate, creep > _LARGEST_CREEP))
+    return holds
+
+
+def _mean(values: NDArray[np.floating]) -> Float64:
+    return np.asarray(values.mean(axis=0, dtype=np.float64))
+
+
+def _running(samples: Samples) -> tuple[Float64, Float64]:
+    """Around each sample: the mean, and the standard deviation of a typical axis."""
+    times, values = samples.times, samples.values.astype(np.float64)
+    totals = np.zeros((len(times) + 1, AXES + 1))
+    totals[1:, :AXES], totals[1:, AXES] = values, np.einsum("na,na->n", values, values)
+    totals = totals.cumsum(axis=0)
+    first = times.searchsorted(times - _HALF_WINDOW_S)
+    last = times.searchsorted(times + _HALF_WINDOW_S, side="right")
+    means = (totals.take(last, axis=0) - totals.take(first, axis=0)) / (last - first)[:, None]
+    mean = means[:, :AXES]
+    variance = (means[:, AXES] - np.einsum("na,na->n", mean, mean)) / AXES
+    return mean, np.sqrt(variance.clip(min=0))
+
+
+def _quiet(spread: Float64, least: float, most: float) -> NDArray[np.bool_]:
+    noise = float(np.partition(spread, len(spread) // 5)[len(spread) // 5])
+    return spread < min(max(_ABOVE_NOISE * noise, least), most)
+
+
+def _not_turning(rate: Samples) -> NDArray[np.bool_]:
+    """A smooth turn about the vertical shows in nothing but the gyroscope's mean."""
+    mean, spread = _running(rate)
+    quiet = _quiet(spread, *_RATE_SPREAD) & (np.abs(mean).max(axis=1) < _LARGEST_RATE_AT_REST)
+    if quiet.any():
+        quiet &= np.abs(mean - np.median(mean[quiet], axis=0)).max(axis=1) < _SLOWEST_TURN
+    return quiet
