@@ -104,7 +104,7 @@ def _running(samples: Samples) -> tuple[Float64, Float64]:
 
 def _quiet(spread: Float64, least: float, most: float) -> NDArray[np.bool_]:
     noise = float(np.partition(spread, len(spread) // 5)[len(spread) // 5])
-    return spread < min(max(_ABOVE_NOISE * noise, least), most)
+    return np.asarray(spread < min(max(_ABOVE_NOISE * noise, least), most))
 
 
 def _not_turning(rate: Samples) -> NDArray[np.bool_]:

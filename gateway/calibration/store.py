@@ -61,7 +61,7 @@ class CalibrationStore:
         return calibration
 
     def require_writable(self) -> None:
-        nearest = next(folder for folder in (self._root, *self._root.parents) if _exists(folder))
+        nearest = nearest_existing(self._root)
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise KinegateError(
                 f"{nearest}: you may not save calibrations here. Use sudo, or join the folder's "
@@ -126,8 +126,10 @@ def _unreadable(error: OSError) -> KinegateError:
     )
 
 
-def _exists(folder: Path) -> bool:
-    return os.access(folder, os.F_OK)
+def nearest_existing(folder: Path) -> Path:
+    """The folder, or the one in which it would be made."""
+    folder = folder.absolute()
+    return next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
 
 
 def _share(folder: Path) -> tuple[int, int]:

@@ -61,6 +61,11 @@ class Hand:
         self._read_until = 0.0
         self.rest(0)
 
+    @property
+    def free_at(self) -> float:
+        """What has been read cannot be changed."""
+        return max(self.busy_until, self._read_until)
+
     def at(self, times: Float64) -> Float64:
         """The raw readings, as a `Signal` gives them."""
         self._read_until = max(self._read_until, float(times[-1]))
@@ -73,7 +78,7 @@ class Hand:
         return self.flaws.read(true, self.random)
 
     def do(self, motion: Motion, seconds: float, not_before: float = 0.0) -> None:
-        start = max(self.busy_until, self._read_until, not_before)
+        start = max(self.free_at, not_before)
         self.busy_until = start + seconds
         self._motions += [(start, motion), (self.busy_until, self._resting())]
 
@@ -112,7 +117,7 @@ class Hand:
 
         def motion(t: Float64) -> Float64:
             knocks = 25 * np.exp(-(((t[:, None] - moments) / 0.015) ** 2)).sum(axis=1)
-            return rest(t) + np.outer(knocks, along)
+            return np.asarray(rest(t) + np.outer(knocks, along))
 
         self.do(motion, float(moments[-1]) + 0.5, not_before)
 

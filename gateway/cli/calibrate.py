@@ -1,0 +1,109 @@
+"""`kinegate calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from engines.errors import KinegateError
+from gateway.cli.entry import command_group
+from gateway.cli.technician import (
+    AsJson,
+    ConfigFile,
+    PositionName,
+    Simulate,
+    Wearer,
+    Yes,
+    at_site,
+    finish,
+)
+from gateway.places import SYSTEM_CONFIG
+
+app = command_group("Calibrate sensors and wearers; list and undo calibrations.")
+
+Position = Annotated[PositionName | None, Option(help="Which of the wearer's sensors.")]
+
+
+@app.command()
+def sensor(
+    wearer: Wearer = None,
+    position: Position = None,
+    recording: Annotated[
+        Path | None,
+        Option("--from", metavar="FILE", help="Use a recording. Saved only with --wearer."),
+    ] = None,
+    turns: Annotated[bool, Option(help="Three full turns give the gyroscope's scale.")] = True,
+    oblique: Annotated[
+        bool, Option("--oblique", help="Add three tilted poses, for the cross-axis terms.")
+    ] = False,
+    config: ConfigFile = SYSTEM_CONFIG,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Find one sensor's bias and scale on a table. Exits with 1 if it fails."""
+    from gateway.technician.calibrate_sensor import from_recording, guided
+
+    if recording and (oblique or not turns):
+        raise KinegateError("--from uses all that the recording holds: drop --oblique, --no-turns.")
+    with at_site(config, simulate=simulate, yes=yes) as site:
+        if recording:
+            finish(from_recording(site, recording, wearer, position), as_json=as_json)
+        else:
+            finish(guided(site, wearer, position, turns=turns, oblique=oblique), as_json=as_json)
+
+
+@app.command("wearer")
+def fit_wearer(
+    wearer: Wearer = None,
+    seated: Annotated[bool, Option("--seated", help="For someone who cannot walk now.")] = False,
+    tap: Annotated[
+        bool, Option("--tap", help="First knock the sensors together, to measure their delays.")
+    ] = False,
+    accept_swap: Annotated[
+        bool, Option("--accept-swap", help="Configure swapped sensors where they are worn.")
+    ] = False,
+    config: ConfigFile = SYSTEM_CONFIG,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Find which way up the sensors are worn, and if any are swapped."""
+    from gateway.technician.calibrate_wearer import calibrate_wearer
+
+    with at_site(config, simulate=simulate, yes=yes) as site:
+        report = calibrate_wearer(site, wearer, seated=seated, tap=tap, accept_swap=accept_swap)
+        finish(report, as_json=as_json)
+
+
+@app.command("list")
+def list_all(
+    wearer: Wearer = None,
+    config: ConfigFile = SYSTEM_CONFIG,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Show every version of every sensor's calibration."""
+    from gateway.technician.versions import list_versions
+
+    with at_site(config, simulate=simulate) as site:
+        finish(list_versions(site, wearer), as_json=as_json)
+
+
+@app.command()
+def rollback(
+    wearer: Wearer = None,
+    position: Position = None,
+    address: Annotated[str | None, Option(help="In place of wearer and position.")] = None,
+    to: Annotated[
+        int | None, Option(metavar="N", min=0, help="0 is none. Default: the one before.")
+    ] = None,
+    config: ConfigFile = SYSTEM_CONFIG,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Go back to an earlier version. Nothing is deleted."""
+    from gateway.technician.versions import roll_back
+
+    with at_site(config, simulate=simulate) as site:
+        finish(roll_back(site, wearer, position, address, to), as_json=as_json)

@@ -1,0 +1,48 @@
+"""`kinegate doctor` and `kinegate monitor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from engines.errors import KinegateError
+from gateway.cli.technician import AsJson, ConfigFile, Simulate, Wearer, at_site, finish
+from gateway.places import SYSTEM_CONFIG
+
+
+def doctor(
+    bundle: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a support bundle: no secrets, names or motion."),
+    ] = None,
+    config: ConfigFile = SYSTEM_CONFIG,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Check everything, and name each fix. Exits with 1 on a failure."""
+    from gateway.technician.doctor import diagnose
+    from gateway.technician.support_bundle import write_support_bundle
+
+    if bundle and (bundle.exists() or not bundle.absolute().parent.is_dir()):
+        raise KinegateError(f"{bundle}: name a new file, in a folder that exists.")
+    with at_site(config, simulate=simulate) as site:
+        diagnosis = diagnose(site)
+        if bundle:
+            with site.saving():
+                write_support_bundle(bundle, diagnosis)
+            site.screen.say(f"The support bundle is {bundle}. It is plain JSON: read it first.")
+        finish(diagnosis, as_json=as_json)
+
+
+def monitor(
+    wearer: Wearer = None,
+    seconds: Annotated[float | None, Option(min=1, help="Default: until q or Ctrl-C.")] = None,
+    config: ConfigFile = SYSTEM_CONFIG,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON line each second.")] = False,
+    simulate: Simulate = False,
+) -> None:
+    """Watch a wearer's activity and links live, for a walk through the home."""
+    from gateway.technician.monitor import monitor
+
+    with at_site(config, simulate=simulate, lively=True, endless=seconds is None) as site:
+        monitor(site, wearer, seconds, as_json=as_json)

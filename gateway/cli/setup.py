@@ -1,0 +1,83 @@
+"""`kinegate setup`."""
+
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from typer import Option
+
+from engines.errors import KinegateError
+from gateway.cli.technician import (
+    AsJson,
+    ConfigFile,
+    PositionName,
+    Simulate,
+    Wearer,
+    Yes,
+    at_site,
+    finish,
+)
+from gateway.places import SYSTEM_CONFIG
+from gateway.suggest import suggestion
+
+_POSITIONS = get_args(PositionName)
+_BROKER = "Broker"
+
+
+def setup(
+    wearer: Wearer = None,
+    position: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Assign only this one: wrist, chest or ankle. May be repeated.",
+            autocompletion=lambda: list(_POSITIONS),
+        ),
+    ] = None,
+    sensor: Annotated[
+        list[str] | None,
+        Option(
+            metavar="POSITION=ID",
+            help="Assign with no shake, by address or the end of its name. May be repeated.",
+        ),
+    ] = None,
+    gateway: Annotated[str | None, Option(metavar="NAME", help="Default: the host's.")] = None,
+    broker: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Default: localhost.", rich_help_panel=_BROKER)
+    ] = None,
+    username: Annotated[str | None, Option(metavar="NAME", rich_help_panel=_BROKER)] = None,
+    password_file: Annotated[Path | None, Option(metavar="FILE", rich_help_panel=_BROKER)] = None,
+    ca_file: Annotated[Path | None, Option(metavar="FILE", rich_help_panel=_BROKER)] = None,
+    tls: Annotated[
+        bool | None, Option(help="Default: on, except on loopback.", rich_help_panel=_BROKER)
+    ] = None,
+    broker_test: Annotated[
+        bool, Option(help="Send a message there and back.", rich_help_panel=_BROKER)
+    ] = True,
+    config: ConfigFile = SYSTEM_CONFIG,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    simulate: Simulate = False,
+) -> None:
+    """Add a wearer or swap a sensor, by shaking each sensor in turn."""
+    from gateway.technician.broker_setup import broker_keys
+    from gateway.technician.setup import Wishes, set_up
+
+    named = {}
+    for place, _, name in (text.partition("=") for text in sensor or []):
+        if not name.strip() or _position(place) in named:
+            raise KinegateError("write --sensor as POSITION=ID, once for each position.")
+        named[_position(place)] = name.strip()
+    keys: dict[str, Any] = {"username": username, "tls": tls}
+    for key, path in (("password_file", password_file), ("ca_file", ca_file)):
+        keys[key] = path and str(path.absolute())
+    keys = {key: value for key, value in keys.items() if value is not None}
+    keys |= {} if broker is None else broker_keys(broker)
+    wishes = Wishes(gateway, wearer, [*map(_position, position or [])], named, keys, broker_test)
+    with at_site(config, simulate=simulate, yes=yes, bare=True) as site:
+        finish(set_up(site, wishes), as_json=as_json)
+
+
+def _position(name: str) -> str:
+    if name.lower() not in _POSITIONS:
+        raise KinegateError(f"unknown position {name!r}. {suggestion(name, _POSITIONS)}")
+    return name.lower()

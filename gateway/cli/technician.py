@@ -1,0 +1,95 @@
+"""What the technician's commands share: their options, their site, and how they end."""
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
+
+from typer import Context, Exit, Option
+
+from gateway.places import SYSTEM_CONFIG
+
+if TYPE_CHECKING:
+    from gateway.technician.site import Site
+
+PANEL = "Technicians"
+_FAILED, _INTERRUPTED = 1, 130
+
+
+def _wearer_names(context: Context, incomplete: str) -> list[str]:
+    import tomli
+
+    with suppress(OSError, ValueError):
+        text = Path(context.params.get("config") or SYSTEM_CONFIG).read_text("utf-8-sig")
+        return [
+            name for name in tomli.loads(text).get("wearers", ()) if name.startswith(incomplete)
+        ]
+    return []
+
+
+ConfigFile = Annotated[Path, Option(metavar="FILE", help="The configuration.")]
+Wearer = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Asked for if there are several.", autocompletion=_wearer_names),
+]
+PositionName = Literal["wrist", "chest", "ankle"]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Ask nothing: take the flags and defaults.")]
+Simulate = Annotated[
+    bool, Option("--simulate", help="Practise on simulated sensors. Nothing real is touched.")
+]
+
+
+class Report(Protocol):
+    @property
+    def passed(self) -> bool: ...
+
+    def payload(self) -> object: ...
+
+    def lines(self) -> list[str]: ...
+
+
+@contextmanager
+def at_site(
+    config: Path,
+    *,
+    simulate: bool,
+    yes: bool = False,
+    bare: bool = False,
+    lively: bool = False,
+    endless: bool = False,
+) -> Iterator["Site"]:
+    """Practice that ends by itself, and that nobody watches, runs as fast as it can."""
+    from gateway.technician.screen import Screen
+    from gateway.technician.site import real_site
+
+    # So that the terminal and the sensors are let go, as on Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    screen = Screen(asks=not yes)
+    site = real_site(config, screen)
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(screen.taking_logs())
+            if simulate:
+                from gateway.simulation.practice import practice
+
+                paced = screen.is_terminal or endless
+                site = stack.enter_context(practice(screen, paced=paced, bare=bare, lively=lively))
+            yield site
+    except KeyboardInterrupt:
+        outcome = "The result was saved first." if site.changed else "Nothing was changed."
+        with suppress(OSError):  # The terminal may have gone.
+            print(f"\nStopped. {outcome}", file=sys.stderr)
+        raise Exit(_INTERRUPTED) from None
+
+
+def finish(report: Report, *, as_json: bool) -> None:
+    from gateway.technician.screen import print_result
+
+    print(json.dumps(report.payload())) if as_json else print_result(report.lines())
+    if not report.passed:
+        raise Exit(_FAILED)

@@ -1,0 +1,1 @@
+"""What a technician does at a gateway: set up, calibrate, check and watch."""

@@ -1,0 +1,129 @@
+"""`kinegate calibrate wearer`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from engines.errors import KinegateError
+from gateway.calibration.record import Calibration, Placement
+from gateway.calibration.store import CalibrationStore
+from gateway.technician.config_file import ConfigFile
+from gateway.technician.listener import Listener, StuckError, listed
+from gateway.technician.site import Site, tell_daemon
+from gateway.technician.wearer_steps import Directions, WearerSteps
+
+
+@dataclass
+class WearerReport:
+    wearer: str
+    reason: str | None = None
+    # From the position at which a sensor was configured to the one at which it is worn.
+    swapped: dict[str, str] = field(default_factory=dict)
+    unconfirmed: list[str] = field(default_factory=list)
+    saved: dict[str, Calibration] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        return self.reason is None
+
+    def payload(self) -> dict[str, Any]:
+        sensors = {
+            position: {
+                "address": saved.address,
+                "version": saved.version,
+                "vertical": saved.vertical_on(self.wearer, position),
+                "delay_s": saved.delay_s,
+            }
+            for position, saved in self.saved.items()
+        }
+        facts = {name: getattr(self, name) for name in ("reason", "wearer", "swapped")}
+        return {"passed": self.passed, **facts, "unconfirmed": self.unconfirmed, "sensors": sensors}
+
+    def lines(self) -> list[str]:
+        if not self.passed:
+            return [f"FAILED. {self.reason}", "Nothing was saved."]
+        lines = [f"PASSED. The sensors of {self.wearer} know which way is up."]
+        for position, saved in self.saved.items():
+            delay = "" if saved.delay_s is None else f", delay {1000 * saved.delay_s:.0f} ms"
+            lines.append(f"{position:6} saved as version {saved.version} of {saved.address}{delay}")
+        if self.swapped:
+            lines.append("The configuration now has the sensors where they are worn.")
+        if self.unconfirmed:
+            lines.append(
+                f"The {listed(self.unconfirmed)} moved alike: check that they are not swapped."
+            )
+        return lines
+
+
+def calibrate_wearer(
+    site: Site, wearer: str | None, *, seated: bool, tap: bool, accept_swap: bool
+) -> WearerReport:
+    config, screen = site.load(), site.screen
+    report = WearerReport(wearer := site.choose_wearer(config, wearer))
+    devices, store = config.wearers[wearer].devices, CalibrationStore(config.storage.folder)
+    if tap and len(devices) < 2:
+        raise KinegateError(f"--tap compares sensors, and {wearer} has only one.")
+    store.require_writable()
+    stored = {position: store.current(device.address) for position, device in devices.items()}
+    with site.open_bench(config) as bench:
+        listener = Listener(bench)
+        listener.listen(devices)
+        steps = WearerSteps(listener, screen, wearer, stored)
+        try:
+            with screen.panel(f"Calibrate {wearer}"):
+                steps.connect()
+                delays = steps.delays() if tap else {}
+                verticals = _verticals(steps, list(devices), seated=seated)
+        except StuckError as stuck:
+            report.reason = str(stuck)
+            return report
+        report.unconfirmed = [position for position in devices if position not in steps.found_at]
+        placed = _placed(steps.found_at, list(devices))
+        report.swapped = {own: position for position, own in placed.items() if own != position}
+        if report.swapped and not (accept_swap or _accepts_swap(site, report.swapped)):
+            report.reason = (
+                f"{_describe(report.swapped)} Put them right and run this again, or keep them "
+                "where they are with --accept-swap."
+            )
+            return report
+        file = ConfigFile(site.config_file)
+        with site.saving():
+            if report.swapped:
+                file.require_writable()
+                file.save({("wearers", wearer, p): dict(devices[own]) for p, own in placed.items()})
+            for position, own in placed.items():
+                vertical = verticals[own].round(4).tolist()
+                placement = Placement(wearer=wearer, position=position, vertical=vertical)
+                delay = {"delay_s": delays[own]} if delays else {}
+                report.saved[position] = store.add(
+                    devices[own].address, made_by="wearer", placement=placement, **delay
+                )
+            tell_daemon(bench, screen)
+    return report
+
+
+def _verticals(steps: WearerSteps, positions: list[str], *, seated: bool) -> Directions:
+    upright = steps.upright(seated=seated)
+    # Nobody is asked to stand on one leg: the walk tells the ankle from the chest.
+    for position in ("wrist", "ankle", "chest") if seated else ("wrist",):
+        if position in positions:
+            steps.find(position, upright)
+    return upright if seated else steps.walk(upright)
+
+
+def _placed(found_at: dict[str, str], positions: list[str]) -> dict[str, str]:
+    """Sensors that could not be told apart stay where they are configured, if that is free."""
+    placed = {p: p for p in positions if p not in found_at.values()} | found_at
+    spare = (own for own in positions if own not in placed.values())
+    return {position: placed.get(position) or next(spare) for position in positions}
+
+
+def _describe(swapped: dict[str, str]) -> str:
+    places = [f"the {own} sensor is on the {position}" for own, position in swapped.items()]
+    return f"The sensors are swapped: {listed(places)}."
+
+
+def _accepts_swap(site: Site, swapped: dict[str, str]) -> bool:
+    if not site.screen.interactive:
+        return False
+    site.screen.say(_describe(swapped), "bold yellow")
+    return site.screen.confirm("Keep them there, and change the configuration?")

@@ -1,0 +1,128 @@
+"""The checks of the adapter, and of each wearer and sensor."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from engines.errors import KinegateError
+from gateway.calibration.store import CalibrationStore, utc_now
+from gateway.config import Config
+from gateway.control.bench import Bench
+from gateway.technician.check_gateway import Overview
+from gateway.technician.findings import Finding, Status, with_own_fix
+from gateway.technician.listener import Listener
+from gateway.technician.screen import Prompt, Screen, bar
+
+OLD_AFTER_DAYS = 180
+WORRYING_LOSS, _HARMFUL_LOSS = 0.05, 0.25
+WEAK_SIGNAL_DBM = -85
+_SHORTEST_LISTEN_S, _LONGEST_LISTEN_S, _CONNECT_S = 2.0, 8.0, 2.0
+_FIGURES = ("rate_hz", "loss", "malformed", "signal_dbm", "battery_percent", "clock_drift_ppm")
+_NEARER = "Move the board nearer or into the open, or add an adapter on a USB lead."
+_CAUSES = {
+    "not_worn": "Put the sensors back on.",
+    "calibrating": "Finish or stop `kinegate calibrate sensor`.",
+    "flat_battery": "Charge or replace the batteries.",
+}
+
+# By address.
+Health = dict[str, dict[str, Any]]
+
+
+def check_adapter(bench: Bench) -> Finding:
+    try:
+        bench.scan(0)
+    except KinegateError as error:
+        return with_own_fix("adapter", "unusable", error, "sudo systemctl restart bluetooth")
+    return Finding("adapter", "ok", "ok", "Bluetooth is on")
+
+
+def sensors_health(bench: Bench, screen: Screen, config: Config, overview: Overview) -> Health:
+    """As the daemon has it, or else from connecting to them all for a moment."""
+    if overview:
+        shown = {name: wearer["sensors"] for name, wearer in overview["wearers"].items()}
+        return {
+            device.address: shown.get(name, {}).get(position, {})
+            for name, wearer in config.wearers.items()
+            for position, device in wearer.devices.items()
+        }
+    devices = {d.address: d for w in config.wearers.values() for d in w.devices.values()}
+    listener, started = Listener(bench), bench.now()
+    listener.listen(devices)
+    longest_s = _LONGEST_LISTEN_S + _CONNECT_S * len(devices)
+    with screen.panel("kinegate doctor"):
+        while bench.now() - started < longest_s:
+            listener.tick()
+            heard = [listener.last(name, _SHORTEST_LISTEN_S) is not None for name in devices]
+            if all(heard):
+                break
+            screen.show(Prompt("Connecting to each sensor."), bar(sum(heard) / len(heard)))
+    return listener.health
+
+
+def check_wearer(name: str, overview: dict[str, Any]) -> Finding:
+    finding = partial(Finding, "wearer", wearer=name)
+    if not (status := overview["wearers"].get(name, {}).get("status")):
+        detail = "the daemon does not watch them, or another gateway does"
+        return finding("failed", "unknown", detail, "sudo systemctl reload kinegate")
+    if not status["monitored"]:
+        cause = status["cause"]
+        fix = _CAUSES.get(cause, "See to their sensors, below.")
+        return finding("failed", cause, f"not monitored: {cause.replace('_', ' ')}", fix)
+    for spell, undo in (("muted", "mute --minutes 0"), ("away", "back")):
+        if until := status.get(f"{spell}_until"):
+            return finding("warning", spell, f"{spell} until {until}", f"If not meant: {undo}")
+    return finding("ok", "monitored", "monitored")
+
+
+def check_sensor(config: Config, name: str, position: str, health: dict[str, Any]) -> Finding:
+    figures = {key: health.get(key) for key in _FIGURES}
+    finding = partial(Finding, "sensor", wearer=name, position=position, figures=figures)
+    swap = f"To replace it: kinegate setup --wearer {name} --position {position}"
+    if health.get("state") != "streaming" or not health["rate_hz"]:
+        if health.get("state", "searching") == "searching":
+            fix = f"Wake it, check its battery, bring it near and close any phone app. {swap}"
+            return finding("failed", "not_found", "not found", fix)
+        fix = f"Switch it off and on, and check its driver in the configuration. {swap}"
+        return finding("failed", "silent", "found, but it sends nothing", fix)
+    loss, signal, battery = health["loss"] or 0.0, health["signal_dbm"], health["battery_percent"]
+    facts = [f"{health['rate_hz']:.0f} Hz", f"{loss:.0%} lost"]
+    facts += [f"{signal} dBm"] * (signal is not None)
+    detail = ", ".join(facts + [f"battery {battery}%"] * (battery is not None))
+    if loss > WORRYING_LOSS:
+        status: Status = "failed" if loss > _HARMFUL_LOSS else "warning"
+        return finding(status, "lossy", detail, _NEARER)
+    if battery is not None and battery <= config.care_for(name).battery_low_percent:
+        return finding("warning", "battery_low", detail, "Charge or replace its battery.")
+    if signal is not None and signal < WEAK_SIGNAL_DBM:
+        return finding("warning", "weak_signal", detail, _NEARER)
+    return finding("ok", "streaming", detail)
+
+
+def check_calibrations(config: Config, name: str) -> Iterator[Finding]:
+    store, never = CalibrationStore(config.storage.folder), []
+    for position, device in config.wearers[name].devices.items():
+        finding = partial(Finding, "calibration", wearer=name, position=position)
+        try:
+            errors = store.current(device.address).errors
+        except KinegateError as error:
+            broken = with_own_fix("calibration", "damaged", error, "Calibrate it again.")
+            yield finding("failed", broken.code, broken.detail, broken.fix)
+            continue
+        if not errors:
+            never.append(position)
+            continue
+        days = (utc_now() - errors.measured).days
+        figures = {"age_days": days, **errors.model_dump(exclude={"measured"})}
+        again = f"kinegate calibrate sensor --wearer {name} --position {position}"
+        if days < 0:
+            fix = f"Set the clock. If it is right: {again}"
+            yield finding("warning", "future", "dated in the future", fix, figures=figures)
+        elif days > OLD_AFTER_DAYS:
+            yield finding("warning", "old", f"{days} days old", again, figures=figures)
+        else:
+            yield finding("ok", "fresh", f"{days} days old" if days > 1 else "new", figures=figures)
+    if never:
+        detail = f"none for the {', '.join(never)}; monitoring works without"
+        fix = f"kinegate calibrate sensor --wearer {name}"
+        yield Finding("calibration", "warning", "none", detail, fix, name)

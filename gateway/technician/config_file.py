@@ -1,0 +1,138 @@
+"""Changes a configuration as an editor would: its comments, owner and mode stay."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomli
+import tomlkit
+from pydantic import ValidationError
+
+from engines.errors import KinegateError
+from engines.storage import write_atomically
+from gateway.calibration.store import nearest_existing
+from gateway.config import Config, describe, load_config
+
+# A key's path, and its new value. None removes it.
+Changes = Mapping[tuple[str, ...], Any]
+
+_NEW_FILE = "# Written by `kinegate setup`. Comments and keys that you add are kept.\n\n"
+_NEW_MODE = 0o640
+_BYTE_ORDER_MARK = "\ufeff"
+_STAND_INS = {
+    "gateway": "unnamed",
+    "wearers": {"nobody": {"chest": {"driver": "movesense", "address": "00:00:00:00:00:00"}}},
+}
+
+
+class ConfigFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._target = path.resolve()
+
+    def table(self) -> dict[str, Any]:
+        """What it says now: nothing, if it is not there."""
+        return tomli.loads(self._text().removeprefix(_BYTE_ORDER_MARK))
+
+    def so_far(self) -> Config:
+        """As the daemon would read it, though the gateway's name and wearers may be missing."""
+        table = self.table()
+        config = self.checked(table | {k: v for k, v in _STAND_INS.items() if not table.get(k)})
+        return config if table.get("wearers") else config.model_copy(update={"wearers": {}})
+
+    def checked(self, table: dict[str, Any]) -> Config:
+        try:
+            return Config.model_validate(table, context=self.path)
+        except ValidationError as error:
+            raise KinegateError(f"{self.path}: {describe(error)}") from error
+
+    def require_writable(self) -> None:
+        folder = nearest_existing(self._target.parent)
+        may = os.access(folder, os.W_OK | os.X_OK)
+        if may and self._target.exists() and os.geteuid():
+            facts = self._target.stat()
+            # Only then can its replacement be given the same owner and group.
+            may = facts.st_uid == os.geteuid() and facts.st_gid in (os.getegid(), *os.getgroups())
+        if not may:
+            raise KinegateError(f"{self.path}: you may not replace this file. Use sudo.")
+
+    def save(self, changes: Changes) -> None:
+        """The file is read afresh, so an edit made meanwhile is kept."""
+        before = self._text()
+        document = tomlkit.parse(before.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n"))
+        expected = self.table()
+        for path, value in changes.items():
+            _change(document, path, value)
+            _change(expected, path, value)
+        text = tomlkit.dumps(document)
+        if _parsed(text) != expected:
+            raise KinegateError(
+                f"{self.path}: its layout cannot be edited safely. Give each wearer a table of "
+                "their own, such as [wearers.room-12], and run this again."
+            )
+        self.checked(expected)
+        text = text.replace("\n", "\r\n") if "\r\n" in before else text
+        text = _BYTE_ORDER_MARK * before.startswith(_BYTE_ORDER_MARK) + text
+        if self._target.exists():
+            facts = self._target.stat()
+            owner = facts.st_uid, facts.st_gid
+            write_atomically(self._target, text.encode(), facts.st_mode & 0o777, owner)
+        else:
+            self.write_beside(self._target, text.encode())
+
+    def write_beside(self, path: Path, content: bytes) -> None:
+        """A new file for whoever may use its folder: on a board, root and the daemon's group."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        facts = (self._target if self._target.exists() else path.parent).stat()
+        owner = (-1, -1) if os.geteuid() else (facts.st_uid, facts.st_gid)
+        write_atomically(path, content, _NEW_MODE, owner)
+
+    def _text(self) -> str:
+        if not self.path.exists():
+            return _NEW_FILE
+        try:
+            load_config(self.path)
+        except KinegateError as error:
+            # What is only missing can be added. All else is for the technician to mend first.
+            if not isinstance(error.__cause__, ValidationError):
+                raise
+        return self.path.read_bytes().decode()
+
+
+def _parsed(text: str) -> dict[str, Any] | None:
+    try:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError:
+        return None
+
+
+def _change(table: MutableMapping[str, Any], path: tuple[str, ...], value: Any) -> None:
+    *parents, key = path
+    for depth, name in enumerate(parents):
+        if name not in table:
+            if value is None:
+                return
+            table[name] = _new_table(table, holds_only_tables=depth + 1 < len(parents))
+        table = table[name]
+    if value is None:
+        table.pop(key, None)
+    elif not isinstance(value, dict):
+        table[key] = value
+    elif key in table:
+        for name in value:
+            if table[key][name] != value[name]:
+                table[key][name] = value[name]
+    elif type(table) is dict:
+        table[key] = dict(value)
+    else:
+        pairs = ", ".join(f"{name} = {tomlkit.item(v).as_string()}" for name, v in value.items())
+        table[key] = tomlkit.value(f"{{ {pairs} }}")
+
+
+def _new_table(parent: MutableMapping[str, Any], *, holds_only_tables: bool) -> Any:
+    if type(parent) is dict:
+        return {}
+    if isinstance(parent, tomlkit.items.InlineTable):
+        return tomlkit.inline_table()
+    return tomlkit.table(is_super_table=holds_only_tables)

@@ -1,0 +1,149 @@
+"""`kinegate monitor`."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import numpy as np
+
+from engines.layout import Sensor, sensors_at
+from gateway.calibration.live import Corrector, corrector_for
+from gateway.calibration.store import CalibrationStore
+from gateway.config import Config
+from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
+from gateway.motion.samples import Samples
+from gateway.recognition.labels import UNKNOWN
+from gateway.sensors.drivers import find_driver
+from gateway.technician.listener import Listener
+from gateway.technician.monitor_view import TRACE_S, WalkLog, body, headline, one_line
+from gateway.technician.screen import Prompt
+from gateway.technician.site import Site
+
+_REPORT_EVERY_S = 1.0
+_GRID_S = 0.1
+
+# `activity`, `monitored`, `cause` and `alerts`.
+State = dict[str, Any]
+
+
+def monitor(site: Site, wearer: str | None, seconds: float | None, *, as_json: bool) -> None:
+    """Until the time is up, or q or Ctrl-C. The wearer stays monitored throughout."""
+    config, screen = site.load(), site.screen
+    wearer = site.choose_wearer(config, wearer)
+    devices, store = config.wearers[wearer].devices, CalibrationStore(config.storage.folder)
+    delays = {position: store.current(d.address).delay_s for position, d in devices.items()}
+    with ExitStack() as stack:
+        bench = stack.enter_context(site.open_bench(config))
+        listener, has_daemon = Listener(bench), bench.overview() is not None
+        own = None if has_daemon else _own_pipeline(stack, config, wearer, listener)
+        listener.listen(devices)
+        alone = (
+            None if has_daemon else "No daemon runs, so this is only shown here: no alert is sent."
+        )
+        draws = screen.is_terminal and not as_json
+        if draws:
+            stack.enter_context(screen.panel(f"Monitor {wearer}"))
+        elif alone:
+            screen.say(alone)
+        started, log, due = bench.now(), WalkLog(list(devices)), 0.0
+        with suppress(KeyboardInterrupt):
+            while (elapsed_s := bench.now() - started) < (seconds or math.inf):
+                listener.tick()
+                own_state = own() if own else None
+                if elapsed_s >= due:
+                    due += _REPORT_EVERY_S * (1 + (elapsed_s - due) // _REPORT_EVERY_S)
+                    state = own_state or _daemon_state(bench.overview(), wearer)
+                    reading = {"t": round(elapsed_s, 1), "wearer": wearer, "daemon": has_daemon}
+                    reading |= state | _links(listener, delays)
+                    log.add(reading)
+                    if not draws:
+                        print(json.dumps(reading) if as_json else one_line(reading), flush=True)
+                if draws:
+                    if screen.key() == "q":
+                        break
+                    notice = "\n".join(filter(None, (listener.trouble(), alone)))
+                    parts = body(reading, listener, log)
+                    screen.show(Prompt(headline(reading)), *parts, notice=notice, keys="q ends")
+    for line in log.summary():
+        screen.say(line) if as_json else print(line)
+
+
+def _daemon_state(overview: dict[str, Any] | None, wearer: str) -> State:
+    shown = (overview or {}).get("wearers", {}).get(wearer, {})
+    status = shown.get("status") or {"monitored": False, "cause": "not_on_this_daemon"}
+    return {
+        "activity": shown.get("activity", UNKNOWN),
+        "monitored": status["monitored"],
+        "cause": status["cause"],
+        "alerts": [alert["kind"] for alert in shown.get("alerts", [])],
+    }
+
+
+def _own_pipeline(
+    stack: ExitStack, config: Config, name: str, listener: Listener
+) -> Callable[[], State]:
+    """The daemon's pipeline on the CPU. Call the result after each tick."""
+    from engines.cpu import CpuEngine
+    from gateway.recognition.labels import FALL
+    from gateway.recognition.models import Bundles
+    from gateway.recognition.pipeline import Pipeline
+    from gateway.recognition.wearer import Wearer
+
+    lateness_s: dict[Sensor, float] = {}
+    correctors: dict[str, Corrector] = {}
+    for position, device in config.wearers[name].devices.items():
+        driver = find_driver(device.driver)
+        lateness_s |= dict.fromkeys(sensors_at([position], driver.kinds), driver.lateness_s)
+        correctors[position] = corrector_for(config.storage.folder, device.address, name, position)
+    bundles = Bundles.load(config.model.path, config.model.falls)
+    wearer = Wearer(name, lateness_s, bundles)
+    falls: list[str] = []
+    for position, corrector in correctors.items():
+        if corrector.vertical and wearer.activity.mounting:
+            wearer.activity.mounting.assume(position, corrector.vertical)
+    pipeline = Pipeline([wearer], stack.enter_context(bundles.engines(CpuEngine)))
+
+    def advance() -> State:
+        for position, samples in listener.fresh.items():
+            for kind, (times, values) in samples.items():
+                times, corrected = correctors[position].correct(times, {kind: values})
+                wearer.push(Sensor(position, kind), Samples(times, corrected[kind]))
+        for event in pipeline.advance(listener.bench.now()):
+            if event.event_type in (FALL, "got_up"):
+                falls[:] = [FALL] * (event.event_type == FALL)
+        activity = wearer.activity.steady.activity or UNKNOWN
+        return {"activity": activity, "monitored": False, "cause": "stopped", "alerts": [*falls]}
+
+    return advance
+
+
+def _links(listener: Listener, delays: dict[str, float | None]) -> dict[str, Any]:
+    now = listener.bench.now()
+    listener.forget_before(now - TRACE_S - 1)
+    sensors = {}
+    for position, delay_s in delays.items():
+        lag_s = max(0.0, now - listener.latest(position))
+        sensors[position] = listener.health[position] | {
+            "heard": listener.is_heard(position),
+            "lag_s": round(lag_s, 2) if math.isfinite(lag_s) else None,
+            "delay_s": delay_s,
+        }
+    return {"aligned": _aligned(listener, list(delays)), "sensors": sensors}
+
+
+def _aligned(listener: Listener, positions: list[str]) -> float:
+    """The share of the last seconds for which every sensor has samples on the common clock."""
+    every = [listener.samples(position).times for position in positions]
+    if not all(map(len, every)):
+        return 0.0
+    now = listener.bench.now()
+    ends = [t[-1] if listener.is_heard(p) else now for p, t in zip(positions, every, strict=True)]
+    grid = np.arange(max(now - TRACE_S, min(times[0] for times in every)), min(ends), _GRID_S)
+    covered = np.ones(len(grid), bool)
+    for times in every:
+        padded = np.r_[-np.inf, times, np.inf]
+        after = padded.searchsorted(grid, side="right")
+        covered &= padded[after] - padded[after - 1] <= LONGEST_BRIDGED_GAP_S
+    return round(float(covered.mean()), 2) if len(grid) else 0.0

@@ -1,0 +1,133 @@
+"""`kinegate setup`."""
+
+import re
+import socket
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from engines.errors import KinegateError
+from gateway.config import Config, DeviceConfig, Name, describe
+from gateway.motion.samples import POSITIONS
+from gateway.technician.assign import Assigner
+from gateway.technician.broker_setup import BrokerChoice, choose_broker
+from gateway.technician.config_file import ConfigFile
+from gateway.technician.site import Site, places_of, tell_daemon
+
+
+@dataclass
+class Wishes:
+    """What the flags say. The rest is asked."""
+
+    gateway: str | None = None
+    wearer: str | None = None
+    positions: list[str] = field(default_factory=list)
+    # By position: an address, or the end of an advertised name.
+    sensors: dict[str, str] = field(default_factory=dict)
+    # Keys of the broker's table.
+    broker: dict[str, Any] = field(default_factory=dict)
+    test_broker: bool = True
+
+
+@dataclass
+class SetupReport:
+    config_file: Path
+    wearer: str
+    sensors: dict[str, DeviceConfig]
+    broker: BrokerChoice
+    daemon_reloaded: bool
+
+    passed = True
+
+    def payload(self) -> dict[str, Any]:
+        return {
+            "config": str(self.config_file),
+            "wearer": self.wearer,
+            "sensors": {position: dict(device) for position, device in self.sensors.items()},
+            "broker_works": self.broker.works,
+            "daemon_reloaded": self.daemon_reloaded,
+        }
+
+    def lines(self) -> list[str]:
+        running = (
+            f"The daemon now watches {self.wearer} with these."
+            if self.daemon_reloaded
+            else "Nobody is monitored until the daemon runs: sudo systemctl enable --now kinegate"
+        )
+        return [
+            f"Saved {self.wearer} in {self.config_file}:",
+            *(f"  {p:6} {device.driver:10} {device.address}" for p, device in self.sensors.items()),
+            running,
+            f"Next, with the sensors on: kinegate calibrate wearer --wearer {self.wearer}",
+        ]
+
+
+def set_up(site: Site, wishes: Wishes) -> SetupReport:
+    file = ConfigFile(site.config_file)
+    file.require_writable()
+    config, table = file.so_far(), file.table()
+    changes: dict[tuple[str, ...], Any] = {}
+    if wishes.gateway is not None or not table.get("gateway"):
+        host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])[:64] or "gateway"
+        question = "A name for this gateway, unlike any other on the broker"
+        changes["gateway",] = _name(site, wishes.gateway, question, "--gateway", host)
+    asks = not config.wearers and "broker" not in table
+    broker = choose_broker(site, file, wishes.broker, asks=asks, tests=wishes.test_broker)
+    changes |= {("broker", key): value for key, value in broker.keys.items()}
+    if config.wearers and wishes.wearer is None:
+        site.screen.say(f"Wearers so far: {', '.join(config.wearers)}. A new name adds one.")
+    question = "A name for the wearer, such as room-12; it appears in alerts"
+    practice = "practice" if site.simulated else None
+    wearer = _name(site, wishes.wearer, question, "--wearer", practice)
+    before = config.wearers[wearer].devices if wearer in config.wearers else {}
+    positions = _positions(site, wishes, before)
+    with site.open_bench(config if file.path.exists() else None) as bench:
+        assigner = Assigner(bench, site.screen, _spoken_for(config, wearer, positions))
+        with site.screen.panel(f"Set up {wearer}"):
+            assigned = assigner.assign(positions, wishes.sensors)
+        if not assigned:
+            raise KinegateError("no sensor was assigned, so nothing was changed.")
+        # A sensor that has moved to another position leaves its old one empty.
+        after = {p: d for p, d in before.items() if d not in assigned.values()} | assigned
+        for position in POSITIONS:
+            device = after.get(position)
+            if device != before.get(position):
+                changes["wearers", wearer, position] = device and dict(device)
+        with site.saving():
+            file.save(changes)
+            if broker.password is not None:
+                file.write_beside(broker.password_file(file), broker.password.encode())
+            reloaded = tell_daemon(bench, site.screen)
+    sensors: dict[str, DeviceConfig] = {p: after[p] for p in POSITIONS if p in after}
+    return SetupReport(site.config_file, wearer, sensors, broker, reloaded)
+
+
+def _name(site: Site, given: str | None, question: str, flag: str, default: str | None) -> str:
+    while True:
+        name = site.screen.ask(question, flag, default) if given is None else given
+        try:
+            return str(TypeAdapter(Name).validate_python(name))
+        except ValidationError as error:
+            if given is not None or not site.screen.interactive:
+                raise KinegateError(f"{flag}: {describe(error)}") from error
+            site.screen.say(f"Not that: {describe(error)}.", "yellow")
+
+
+def _positions(site: Site, wishes: Wishes, before: dict[str, DeviceConfig]) -> list[str]:
+    chosen = {*wishes.positions, *wishes.sensors}
+    while before and not chosen:
+        question = f"Which sensor to swap or add ({', '.join(POSITIONS)} or all)"
+        answer = site.screen.ask(question, "--position").lower()
+        chosen = {p for p in POSITIONS if p in answer or answer == "all"}
+    return [position for position in POSITIONS if position in chosen or not chosen]
+
+
+def _spoken_for(config: Config, wearer: str, positions: list[str]) -> dict[str, tuple[str, str]]:
+    """By address: the wearer and position of each sensor that is not up for assignment."""
+    return {
+        address: (name, position)
+        for address, (name, position) in places_of(config).items()
+        if name != wearer or position not in positions
+    }

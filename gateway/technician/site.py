@@ -1,0 +1,101 @@
+"""Where a command works: at a real gateway, or at a simulated one to practise on."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from engines.errors import KinegateError
+from gateway.config import BrokerConfig, Config, DeviceConfig, load_config
+from gateway.control.bench import Bench
+from gateway.suggest import suggestion
+from gateway.technician.screen import Screen
+
+
+@dataclass
+class Site:
+    config_file: Path
+    screen: Screen
+    open_bench: Callable[[Config | None], AbstractContextManager[Bench]]
+    probe_broker: Callable[[BrokerConfig], None]
+    simulated: bool = False
+    changed: bool = False
+
+    def load(self) -> Config:
+        try:
+            return load_config(self.config_file)
+        except FileNotFoundError as error:
+            problem = "there is no configuration. Make one with `kinegate setup`, or give --config."
+            raise KinegateError(f"{self.config_file}: {problem}") from error
+        except PermissionError as error:
+            problem = "you may not read this. Use sudo, or join its group and log in again."
+            raise KinegateError(f"{self.config_file}: {problem}") from error
+
+    def choose_wearer(self, config: Config, name: str | None) -> str:
+        if name is None and len(config.wearers) == 1:
+            return next(iter(config.wearers))
+        if name is None:
+            names = ", ".join(config.wearers)
+            name = self.screen.ask(f"Which wearer ({names})", f"--wearer ({names})")
+        if name not in config.wearers:
+            raise KinegateError(f"no wearer is named {name!r}. {suggestion(name, config.wearers)}")
+        return name
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Files that belong together are all written, whatever signal comes meanwhile."""
+        numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        before = [signal.signal(number, signal.SIG_IGN) for number in numbers]
+        self.changed = True
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, before, strict=True):
+                signal.signal(number, handler)
+
+
+def real_site(config_file: Path, screen: Screen) -> Site:
+    # Late imports: a command that needs no sensors does not pay for bleak or paho.
+    def open_bench(config: Config | None) -> AbstractContextManager[Bench]:
+        from gateway.control import client
+
+        return client.open_bench(config)
+
+    def probe_broker(broker: BrokerConfig) -> None:
+        from gateway.mqtt import probe
+
+        try:
+            probe.probe_broker(broker)
+        except OSError as error:
+            fix = "Correct the broker's table in the configuration, or use sudo."
+            raise KinegateError(f"{error.filename}: {error.strerror}. {fix}") from error
+
+    return Site(config_file, screen, open_bench, probe_broker)
+
+
+def places_of(config: Config) -> dict[str, tuple[str, str]]:
+    """Each sensor's wearer and position, by address."""
+    return {
+        device.address: (name, position)
+        for name, wearer in config.wearers.items()
+        for position, device in wearer.devices.items()
+    }
+
+
+def worn_devices(config: Config, wearer: str, needed: str | None) -> dict[str, DeviceConfig]:
+    devices = config.wearers[wearer].devices
+    if needed and needed not in devices:
+        raise KinegateError(f"{wearer} has no {needed} sensor, only: {', '.join(devices)}.")
+    return devices
+
+
+def tell_daemon(bench: Bench, screen: Screen) -> bool:
+    """Whether a daemon took up what was just saved. The save stands either way."""
+    try:
+        runs = bench.overview() is not None  # Asked first: a reload may close the socket.
+        bench.reload()
+        return runs
+    except KinegateError as error:
+        screen.say(f"Saved, but the daemon did not take it up: {error}", "bold yellow")
+        return False
