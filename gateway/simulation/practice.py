@@ -22,7 +22,7 @@ from gateway.technician.config_file import ConfigFile
 from gateway.technician.screen import Screen
 from gateway.technician.site import Site
 
-WEARER = "practice"
+WEARER = "room-0"
 _RATE_HZ = 52.0
 _MAKES = (("movesense", "Movesense 2301"), ("dot", "Movella DOT"), ("movesense", "Movesense 2317"))
 
@@ -116,7 +116,7 @@ def practice_site(folder: Path, screen: Screen, bench: PracticeBench, *, bare: b
             ("wearers", WEARER, position): {"driver": s.found.driver, "address": s.found.address}
             for position, s in bench.sensors.items()
         }
-        file.save({("gateway",): WEARER, **devices})
+        file.save({("gateway",): "practice", **devices})
         chest, parts = bench.sensors["chest"], (slice(AXES), slice(AXES, None))
         flaws = chest.hand.flaws
         corrections = {

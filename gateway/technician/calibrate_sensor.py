@@ -95,13 +95,13 @@ def guided(
         listener.listen(devices)
         try:
             with screen.panel(f"Calibrate a sensor of {wearer}"):
-                position = _identify(site, listener, position)
+                position = _identify(site, listener, list(devices), position)
         except StuckError as stuck:
             return SensorReport(Outcome(str(stuck)))
         store.current(devices[position].address)  # A damaged file is told of before the work.
+        others = [p for p in devices if p != position and listener.is_linked(p)]
         listener.listen({position: devices[position]}, out_of_service=True)
         if bench.overview() is not None:
-            others = [other for other in devices if other != position]
             meanwhile = f"monitored by the {listed(others)} alone" if others else "NOT MONITORED"
             screen.say(f"Until this ends, {wearer} is {meanwhile}.", "bold yellow")
         with screen.panel(f"Calibrate the {position} sensor of {wearer}"):
@@ -112,8 +112,13 @@ def guided(
         return _save(site, bench, store, devices[position], outcome)
 
 
-def _identify(site: Site, listener: Listener, wanted: str | None) -> str:
-    """So that a sensor which is still being worn is never taken out of service."""
+def _identify(site: Site, listener: Listener, worn: list[str], wanted: str | None) -> str:
+    """So that a sensor which is still being worn is not taken out of service by mistake."""
+    listener.tick()
+    linked = [position for position in worn if listener.is_linked(position)]
+    # With no other sensor to gainsay it, the daemon can take a shake for a fall.
+    if len(worn) == 1 or linked == [wanted]:
+        return wanted or worn[0]
     which = f"the {wanted} sensor" if wanted else "the sensor to calibrate"
     prompt = Prompt(f"Take {which} off, and shake it.", "shake", wanted or "")
     started, wrong = listener.bench.now(), None

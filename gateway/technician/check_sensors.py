@@ -69,9 +69,9 @@ def check_wearer(name: str, overview: dict[str, Any]) -> Finding:
         cause = status["cause"]
         fix = _CAUSES.get(cause, "See to their sensors, below.")
         return finding("failed", cause, f"not monitored: {cause.replace('_', ' ')}", fix)
-    for spell, undo in (("muted", "mute --minutes 0"), ("away", "back")):
+    for spell in ("muted", "away"):
         if until := status.get(f"{spell}_until"):
-            return finding("warning", spell, f"{spell} until {until}", f"If not meant: {undo}")
+            return finding("warning", spell, f"{spell} until {until}", f"kinegate back {name}")
     return finding("ok", "monitored", "monitored")
 
 

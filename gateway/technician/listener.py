@@ -78,9 +78,11 @@ class Listener:
     def latest(self, name: str) -> float:
         return self._buffers[name]["accelerometer"].latest
 
+    def is_linked(self, name: str) -> bool:
+        return self.health[name].get("state") == "streaming"
+
     def is_heard(self, name: str) -> bool:
-        linked = self.health[name].get("state") == "streaming"
-        return linked and self.bench.now() - self.latest(name) < SILENT_AFTER_S
+        return self.is_linked(name) and self.bench.now() - self.latest(name) < SILENT_AFTER_S
 
     def last(self, name: str, seconds: float, not_before: float = -math.inf) -> Float64 | None:
         """The latest acceleration, if there is that much of it without a gap."""

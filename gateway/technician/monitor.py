@@ -140,7 +140,8 @@ def _aligned(listener: Listener, positions: list[str]) -> float:
         return 0.0
     now = listener.bench.now()
     ends = [t[-1] if listener.is_heard(p) else now for p, t in zip(positions, every, strict=True)]
-    grid = np.arange(max(now - TRACE_S, min(times[0] for times in every)), min(ends), _GRID_S)
+    start = min(times[0] for times in every) + LONGEST_BRIDGED_GAP_S
+    grid = np.arange(max(now - TRACE_S, start), min(ends), _GRID_S)
     covered = np.ones(len(grid), bool)
     for times in every:
         padded = np.r_[-np.inf, times, np.inf]

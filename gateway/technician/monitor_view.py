@@ -69,7 +69,8 @@ def headline(reading: Reading) -> str:
     parts = [_clock(reading["t"]), reading["activity"].replace("_", " ").upper()]
     if reading["daemon"]:
         parts.append("monitored" if reading["monitored"] else f"NOT MONITORED: {reading['cause']}")
-    return "   ".join(parts + [f"ALERT: {kind}" for kind in dict.fromkeys(reading["alerts"])])
+    label = "ALERT" if reading["daemon"] else "SEEN"
+    return "   ".join(parts + [f"{label}: {kind}" for kind in dict.fromkeys(reading["alerts"])])
 
 
 def one_line(reading: Reading) -> str:

@@ -54,7 +54,7 @@ class SetupReport:
         running = (
             f"The daemon now watches {self.wearer} with these."
             if self.daemon_reloaded
-            else "Nobody is monitored until the daemon runs: sudo systemctl enable --now kinegate"
+            else "Nobody is monitored until the daemon runs: sudo systemctl start kinegate"
         )
         return [
             f"Saved {self.wearer} in {self.config_file}:",
@@ -79,7 +79,7 @@ def set_up(site: Site, wishes: Wishes) -> SetupReport:
     if config.wearers and wishes.wearer is None:
         site.screen.say(f"Wearers so far: {', '.join(config.wearers)}. A new name adds one.")
     question = "A name for the wearer, such as room-12; it appears in alerts"
-    practice = "practice" if site.simulated else None
+    practice = "room-0" if site.simulated else None
     wearer = _name(site, wishes.wearer, question, "--wearer", practice)
     before = config.wearers[wearer].devices if wearer in config.wearers else {}
     positions = _positions(site, wishes, before)

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from engines.layout import GRAVITY
+from gateway.calibration.fit import fit
+from gateway.calibration.holds import FACES
+from gateway.calibration.survey import survey
+from gateway.motion.samples import Samples
+from gateway.simulation.hand import Flaws, face_up
+from tests.support.bench_work import OBLIQUE_UPS, misses_of_g, real_session, sampled, session
+
+
+def fitted(hand, **options):
+    return fit(survey(*sampled(hand, **options)))
+
+
+def assert_recovers(outcome, flaws, turns=True):
+    assert outcome.passed, outcome.reason
+    accelerometer, gyroscope = outcome.accelerometer, outcome.gyroscope
+    assert np.array(accelerometer.matrix) == pytest.approx(flaws.matrix[:3, :3], abs=0.002)
+    assert accelerometer.bias == pytest.approx(flaws.bias[:3], abs=0.015)
+    assert gyroscope.bias == pytest.approx(flaws.bias[3:], abs=0.03)
+    expected = flaws.matrix[3:, 3:] if turns else np.eye(3)
+    assert np.array(gyroscope.matrix) == pytest.approx(expected, abs=0.002)
+
+
+@pytest.mark.parametrize(("seed", "rate_hz"), [*enumerate([26, 52, 52, 60, 104])])
+def test_errors_are_recovered_from_tilted_faces_in_any_order(seed, rate_hz):
+    hand = session(seed)
+    assert_recovers(fitted(hand, rate_hz=rate_hz), hand.flaws)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_three_oblique_poses_give_the_cross_axis_terms(seed):
+    hand = session(seed, oblique=OBLIQUE_UPS, cross_axis=0.02)
+    assert_recovers(outcome := fitted(hand), hand.flaws)
+    assert outcome.cross_axis
+
+
+@pytest.mark.parametrize("ups", [OBLIQUE_UPS[:2], [(1, 1, 0), (1, -1, 0), (-1, 1, 0)]])
+def test_oblique_poses_that_leave_a_term_open_fit_none(ups):
+    outcome = fitted(session(oblique=ups, cross_axis=0.02))
+    assert (outcome.passed, outcome.cross_axis) == (True, False)
+    assert np.count_nonzero(outcome.accelerometer.matrix) == 3
+
+
+@pytest.mark.parametrize("gap_s", [0, 20])
+def test_holds_of_three_seconds_with_nothing_between_them(gap_s):
+    random = np.random.default_rng(1)
+    flaws = Flaws.drawn(random)
+    times = np.concatenate([n * (3 + gap_s) + np.arange(150) / 50 for n in range(6)])
+    true = np.repeat([np.r_[GRAVITY * face_up(face), 0, 0, 0] for face in FACES], 150, axis=0)
+    acceleration, rate = (Samples(times, v) for v in np.hsplit(flaws.read(true, random), 2))
+    assert_recovers(fit(survey(acceleration, rate)), flaws, turns=False)
+    alone = fit(survey(acceleration, None))
+    assert (alone.passed, alone.has_gyroscope, alone.gyroscope.bias) == (True, False, (0, 0, 0))
+
+
+def test_a_missing_face_fails_and_corrects_nothing():
+    outcome = fitted(session(faces=[1, 2, 3, 4, 6]))
+    assert (outcome.redo, outcome.accelerometer.bias) == ((5,), (0, 0, 0))
+    assert outcome.reason.startswith("Face 5 (-x up) is missing.")
+
+
+def test_a_face_that_was_moved_is_named():
+    hand = session(faces=[1, 2, 3, 4, 6])
+    hand.lay(face_up(5))
+    for _ in range(3):
+        hand.rest(1.5)
+        hand.shake(0.5, strength=1)
+    assert "Face 5 (-x up) was not held still" in fitted(hand).reason
+
+
+@pytest.mark.parametrize(("turn", "how"), [(338, "fell short"), (382, "went too far")])
+def test_a_sloppy_turn_is_not_taken_for_a_scale_error(turn, how):
+    outcome = fitted(session(turn=turn, flaws=Flaws()))
+    assert how in outcome.reason
+    assert outcome.redo[0] in (7, 8, 9)
+
+
+@pytest.mark.parametrize(
+    "flaws",
+    [
+        Flaws(matrix=np.diag([1.3, 1, 1, 1, 1, 1])),
+        Flaws(bias=np.array([2.5, 0, 0, 0, 0, 0])),
+        Flaws(bias=np.array([0, 0, 0, 0, 22, 0])),
+    ],
+)
+def test_a_broken_sensor_fails_for_good(flaws):
+    outcome = fitted(session(flaws=flaws, tilt=2))
+    assert outcome.reason.endswith("Replace the sensor.")
+    assert not outcome.redo
+
+
+def test_holds_of_one_face_that_disagree_fail():
+    acceleration, rate = sampled(session())
+    last = acceleration.times > acceleration.times[-1] - 2.9
+    again = Samples(acceleration.times[last] + 10, 1.04 * acceleration.values[last])
+    joined = Samples(*map(np.concatenate, zip(acceleration, again, strict=True)))
+    assert "from what the other poses allow" in fit(survey(joined, rate)).reason
+
+
+def test_the_real_recording_with_no_marked_regions(dataset_folder):
+    acceleration, rate, regions = real_session(dataset_folder("calibration"))
+    outcome = fit(survey(acceleration, rate))
+    misses = misses_of_g(outcome.accelerometer.apply(acceleration.values), regions)
+    assert (len(misses), outcome.scaled_axes) == (6, (0, 1, 2))
+    assert max(map(abs, misses.values())) < 0.01
+    for axis in "xyz":
+        turned = outcome.gyroscope.apply(rate.values[regions[f"{axis}_rot"]]).sum(axis=0) / 102.4
+        assert np.linalg.norm(turned) == pytest.approx(360, abs=1)
