@@ -49,8 +49,11 @@ def is_at_ease(values: Float64) -> bool:
 
 def is_walking(values: Float64) -> bool:
     """Lively all the way through, about one and the same direction."""
-    lively = all(liveliness(part) > _WEAKEST_STEPS for part in np.array_split(values, 5))
-    return lively and _sway(values) < _STRIDE_SWAY_DEGREES
+    return all(map(is_lively, np.array_split(values, 5))) and _sway(values) < _STRIDE_SWAY_DEGREES
+
+
+def is_lively(values: Float64) -> bool:
+    return liveliness(values) > _WEAKEST_STEPS
 
 
 def is_carried(values: Float64) -> bool:

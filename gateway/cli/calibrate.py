@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from engines.errors import KinegateError
 from gateway.cli.entry import command_group
 from gateway.cli.technician import (
     AsJson,
@@ -21,7 +20,7 @@ from gateway.places import SYSTEM_CONFIG
 
 app = command_group("Calibrate sensors and wearers; list and undo calibrations.")
 
-Position = Annotated[PositionName | None, Option(help="Which of the wearer's sensors.")]
+Position = Annotated[PositionName | None, Option(metavar="NAME", help="wrist, chest or ankle.")]
 
 
 @app.command()
@@ -42,15 +41,22 @@ def sensor(
     simulate: Simulate = False,
 ) -> None:
     """Find one sensor's bias and scale on a table. Exits with 1 if it fails."""
-    from gateway.technician.calibrate_sensor import from_recording, guided
+    if recording:
+        from gateway.calibration.recorded import fit_recording
+        from gateway.technician.sensor_report import SensorReport
 
-    if recording and (oblique or not turns):
-        raise KinegateError("--from uses all that the recording holds: drop --oblique, --no-turns.")
+        recorded = fit_recording(recording, position, turns=turns)
+        if wearer is None:
+            finish(SensorReport(recorded[1]), as_json=as_json)
+            return
+    from gateway.technician.calibrate_sensor import apply_recorded, guided
+
     with at_site(config, simulate=simulate, yes=yes) as site:
-        if recording:
-            finish(from_recording(site, recording, wearer, position), as_json=as_json)
+        if recording and wearer is not None:
+            report = apply_recorded(site, wearer, *recorded)
         else:
-            finish(guided(site, wearer, position, turns=turns, oblique=oblique), as_json=as_json)
+            report = guided(site, wearer, position, turns=turns, oblique=oblique)
+        finish(report, as_json=as_json)
 
 
 @app.command("wearer")

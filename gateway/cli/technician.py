@@ -33,7 +33,9 @@ def _wearer_names(context: Context, incomplete: str) -> list[str]:
 ConfigFile = Annotated[Path, Option(metavar="FILE", help="The configuration.")]
 Wearer = Annotated[
     str | None,
-    Option(metavar="NAME", help="Asked for if there are several.", autocompletion=_wearer_names),
+    Option(
+        metavar="NAME", help="Default: you are asked, if need be.", autocompletion=_wearer_names
+    ),
 ]
 PositionName = Literal["wrist", "chest", "ankle"]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -88,8 +90,11 @@ def at_site(
 
 
 def finish(report: Report, *, as_json: bool) -> None:
-    from gateway.technician.screen import print_result
+    if as_json:
+        print(json.dumps(report.payload()))
+    else:
+        from gateway.technician.screen import print_result
 
-    print(json.dumps(report.payload())) if as_json else print_result(report.lines())
+        print_result(report.lines())
     if not report.passed:
         raise Exit(_FAILED)

@@ -1,78 +1,20 @@
 """`kinegate calibrate sensor`, live and from a recording."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
-
-from engines.errors import KinegateError
-from engines.layout import Sensor
-from gateway.calibration.fit import Outcome, fit
-from gateway.calibration.record import Calibration, Errors
+from gateway.calibration.fit import Outcome
+from gateway.calibration.record import Errors
 from gateway.calibration.store import CalibrationStore, utc_now
-from gateway.calibration.survey import survey
 from gateway.config import DeviceConfig
 from gateway.control.bench import Bench
 from gateway.technician.listener import Listener, StuckError, listed
 from gateway.technician.poses import PoseSession
 from gateway.technician.screen import Prompt
+from gateway.technician.sensor_report import SensorReport
 from gateway.technician.site import Site, tell_daemon, worn_devices
 
 _WRONG_SENSOR_HINT_S = 15.0
 
 
-class SensorReport(NamedTuple):
-    outcome: Outcome
-    saved: Calibration | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.outcome.passed
-
-    def payload(self) -> dict[str, Any]:
-        saved = self.saved and {"address": self.saved.address, "version": self.saved.version}
-        return self.outcome.payload() | {"saved": saved}
-
-    def lines(self) -> list[str]:
-        outcome = self.outcome
-        if not outcome.passed:
-            return [f"FAILED. {outcome.reason}", "Nothing was saved."]
-        lines = ["PASSED."]
-        corrections = {"Accelerometer": (outcome.accelerometer, "m/s²")}
-        if outcome.has_gyroscope:
-            corrections["Gyroscope"] = outcome.gyroscope, "°/s"
-        for name, (correction, unit) in corrections.items():
-            bias = " ".join(f"{value:+6.2f}" for value in correction.bias)
-            scale = " ".join(f"{row[n]:.3f}" for n, row in enumerate(correction.matrix))
-            lines.append(f"{name:14} bias {bias} {unit:4}   scale {scale}")
-        if outcome.cross_axis:
-            (_, xy, xz), (_, _, yz), _ = outcome.accelerometer.matrix
-            lines.append(f"Cross-axis     xy {xy:+.4f}  xz {xz:+.4f}  yz {yz:+.4f}")
-        unturned = [name for axis, name in enumerate("xyz") if axis not in outcome.scaled_axes]
-        if outcome.has_gyroscope and unturned:
-            lines.append(f"No full turn about {listed(unturned)}: the scale there is left at 1.")
-        if self.saved:
-            return [*lines, f"Saved as version {self.saved.version} of {self.saved.address}."]
-        return [*lines, "Not saved. Name the sensor with --wearer to apply this."]
-
-
-def from_recording(
-    site: Site, path: Path, wearer: str | None, position: str | None
-) -> SensorReport:
-    """Saved only if a wearer is named, and otherwise needs no configuration."""
-    from gateway.motion.recording import read_recording
-
-    recording = read_recording(path).recording
-    recorded = [sensor.position for sensor in recording if sensor.kind == "accelerometer"]
-    if not recorded:
-        raise KinegateError(f"{path}: it holds no acceleration.")
-    if position is None and len(recorded) == 1:
-        (position,) = recorded
-    if position not in recorded:
-        raise KinegateError(f"{path}: it holds the {listed(recorded)}. Choose with --position.")
-    assert position
-    rate = recording.get(Sensor(position, "gyroscope"))
-    outcome = fit(survey(recording[Sensor(position, "accelerometer")], rate))
-    if wearer is None:
-        return SensorReport(outcome)
+def apply_recorded(site: Site, wearer: str, position: str, outcome: Outcome) -> SensorReport:
     config = site.load()
     device = worn_devices(config, site.choose_wearer(config, wearer), position)[position]
     if not outcome.passed:

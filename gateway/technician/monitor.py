@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -66,8 +67,7 @@ def monitor(site: Site, wearer: str | None, seconds: float | None, *, as_json: b
                     notice = "\n".join(filter(None, (listener.trouble(), alone)))
                     parts = body(reading, listener, log)
                     screen.show(Prompt(headline(reading)), *parts, notice=notice, keys="q ends")
-    for line in log.summary():
-        screen.say(line) if as_json else print(line)
+    print(*log.summary(), sep="\n", file=sys.stderr if as_json else sys.stdout)
 
 
 def _daemon_state(overview: dict[str, Any] | None, wearer: str) -> State:

@@ -40,7 +40,7 @@ class PoseGuide:
         left, faces = self.steps_left, self.found.missing_faces
         face = self.found.holds[-1].face if self.found.holds else None
         if face and (step := TURN_STEPS[axis_of(face)]) in left:
-            text = "Note where it points. Turn it one full circle on the table, and let go."
+            text = "Turn it one full circle on the table, to point exactly as now, and let go."
             return Prompt(text, "turn", step)
         if len(faces) == len(FACES):
             return Prompt("Lay the sensor on the table, any side up, and let go.", "face", faces[0])
@@ -84,7 +84,11 @@ class PoseGuide:
         table = Table.grid(padding=(0, 3))
         for step, axis in TURN_AXES.items():
             one, other = faces_of(axis)
-            turn = [self._tick(step, f"turn {step}, on either")] if self.wants_turns else []
+            turn = (
+                [self._tick(step, f"{step}: full turn on face {one} or {other}")]
+                if self.wants_turns
+                else []
+            )
             table.add_row(self._tick(one, f"face {one}"), self._tick(other, f"face {other}"), *turn)
         if self.wants_oblique:
             table.add_row(self._tick(OBLIQUE, f"oblique {self._oblique}/{AXES}"))

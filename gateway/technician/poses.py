@@ -11,7 +11,7 @@ from gateway.technician.screen import ENTER, Prompt, Screen
 _MOST_TRIES = 3
 _SAVES_AFTER_S = 10.0
 _FAILURE_SHOWN_S = 15.0
-_KEYS = "1-9 redoes a step · s skips turns · o adds oblique"
+_KEYS = "1-9 redoes a step · s: faces only · o adds oblique"
 
 
 class PoseSession:
@@ -79,9 +79,9 @@ class PoseSession:
 
     def _obey(self, key: str | None) -> bool:
         if key == "s":
-            self._turns = False
+            self._turns = self._oblique = False
         elif key == "o":
-            self._oblique = not self._oblique
+            self._oblique = True
             self._redo(OBLIQUE)
         elif key and key in "123456789":
             self._turns |= int(key) > 6

@@ -45,7 +45,7 @@ def print_result(lines: list[str]) -> None:
     """On standard output. A terminal gets whole words on each line, and a pipe whole lines."""
     console = Console()
     for line in lines:
-        text = plain(line)
+        text = plain(line.encode(console.encoding, "replace").decode(console.encoding))
         for word, style in _VERDICTS.items():
             text.highlight_regex(rf"^{word}\b", style)
         console.print(text, soft_wrap=not console.is_terminal)
@@ -137,19 +137,17 @@ class Screen:
     @contextmanager
     def taking_logs(self) -> Iterator[None]:
         """Warnings go above the panel instead of through it. The panel shows the rest."""
-        screen, logger = self, logging.getLogger("gateway")
+        screen, logger = self, logging.getLogger()
 
         class Above(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:
                 screen.say(record.getMessage(), "dim")
 
-        logger.addHandler(handler := Above(logging.WARNING))
-        logger.propagate = False
+        before, logger.handlers = logger.handlers, [Above(logging.WARNING)]
         try:
             yield
         finally:
-            logger.removeHandler(handler)
-            logger.propagate = True
+            logger.handlers = before
 
 
 @contextmanager

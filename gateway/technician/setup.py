@@ -1,6 +1,7 @@
 """`kinegate setup`."""
 
 import re
+import shlex
 import socket
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from engines.errors import KinegateError
 from gateway.config import Config, DeviceConfig, Name, describe
 from gateway.motion.samples import POSITIONS
+from gateway.places import SYSTEM_CONFIG
 from gateway.technician.assign import Assigner
 from gateway.technician.broker_setup import BrokerChoice, choose_broker
 from gateway.technician.config_file import ConfigFile
@@ -51,39 +53,35 @@ class SetupReport:
         }
 
     def lines(self) -> list[str]:
-        running = (
-            f"The daemon now watches {self.wearer} with these."
-            if self.daemon_reloaded
-            else "Nobody is monitored until the daemon runs: sudo systemctl start kinegate"
-        )
+        usual = self.config_file == SYSTEM_CONFIG
+        flag = "" if usual else f" --config {shlex.quote(str(self.config_file))}"
+        start = "sudo systemctl start kinegate" if usual else f"kinegate run{flag}"
+        stopped = ["Nobody is monitored until you start the daemon:", f"  {start}"]
         return [
             f"Saved {self.wearer} in {self.config_file}:",
             *(f"  {p:6} {device.driver:10} {device.address}" for p, device in self.sensors.items()),
-            running,
-            f"Next, with the sensors on: kinegate calibrate wearer --wearer {self.wearer}",
+            *([f"The daemon now watches {self.wearer}."] if self.daemon_reloaded else stopped),
+            "Next, put the sensors on and run:",
+            f"  kinegate calibrate wearer --wearer {self.wearer}{flag}",
         ]
 
 
 def set_up(site: Site, wishes: Wishes) -> SetupReport:
+    """Nothing is written until everything is known."""
     file = ConfigFile(site.config_file)
     file.require_writable()
     config, table = file.so_far(), file.table()
-    changes: dict[tuple[str, ...], Any] = {}
-    if wishes.gateway is not None or not table.get("gateway"):
-        host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])[:64] or "gateway"
-        question = "A name for this gateway, unlike any other on the broker"
-        changes["gateway",] = _name(site, wishes.gateway, question, "--gateway", host)
-    asks = not config.wearers and "broker" not in table
-    broker = choose_broker(site, file, wishes.broker, asks=asks, tests=wishes.test_broker)
-    changes |= {("broker", key): value for key, value in broker.keys.items()}
-    if config.wearers and wishes.wearer is None:
-        site.screen.say(f"Wearers so far: {', '.join(config.wearers)}. A new name adds one.")
-    question = "A name for the wearer, such as room-12; it appears in alerts"
-    practice = "room-0" if site.simulated else None
-    wearer = _name(site, wishes.wearer, question, "--wearer", practice)
-    before = config.wearers[wearer].devices if wearer in config.wearers else {}
-    positions = _positions(site, wishes, before)
     with site.open_bench(config if file.path.exists() else None) as bench:
+        bench.scan(0)  # A missing adapter is told of before any question.
+        changes: dict[tuple[str, ...], Any] = {}
+        if wishes.gateway is not None or not table.get("gateway"):
+            changes["gateway",] = _gateway(site, wishes.gateway)
+        asks = not config.wearers and "broker" not in table
+        broker = choose_broker(site, file, wishes.broker, asks=asks, tests=wishes.test_broker)
+        changes |= {("broker", key): value for key, value in broker.keys.items()}
+        wearer = _wearer(site, config, wishes.wearer)
+        before = config.wearers[wearer].devices if wearer in config.wearers else {}
+        positions = _positions(site, wishes, before)
         assigner = Assigner(bench, site.screen, _spoken_for(config, wearer, positions))
         with site.screen.panel(f"Set up {wearer}"):
             assigned = assigner.assign(positions, wishes.sensors)
@@ -92,8 +90,7 @@ def set_up(site: Site, wishes: Wishes) -> SetupReport:
         # A sensor that has moved to another position leaves its old one empty.
         after = {p: d for p, d in before.items() if d not in assigned.values()} | assigned
         for position in POSITIONS:
-            device = after.get(position)
-            if device != before.get(position):
+            if (device := after.get(position)) != before.get(position):
                 changes["wearers", wearer, position] = device and dict(device)
         with site.saving():
             file.save(changes)
@@ -102,6 +99,19 @@ def set_up(site: Site, wishes: Wishes) -> SetupReport:
             reloaded = tell_daemon(bench, site.screen)
     sensors: dict[str, DeviceConfig] = {p: after[p] for p in POSITIONS if p in after}
     return SetupReport(site.config_file, wearer, sensors, broker, reloaded)
+
+
+def _gateway(site: Site, given: str | None) -> str:
+    host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])[:64] or "gateway"
+    question = "A name for this gateway, unlike any other on the broker"
+    return _name(site, given, question, "--gateway", host)
+
+
+def _wearer(site: Site, config: Config, given: str | None) -> str:
+    if config.wearers and given is None:
+        site.screen.say(f"Wearers so far: {', '.join(config.wearers)}. A new name adds one.")
+    question = "A name for the wearer, such as room-12; it appears in alerts"
+    return _name(site, given, question, "--wearer", "room-0" if site.simulated else None)
 
 
 def _name(site: Site, given: str | None, question: str, flag: str, default: str | None) -> str:

@@ -9,7 +9,7 @@ from gateway.calibration import gestures
 from gateway.calibration.gestures import EASE_S, TAPS, WALK_S, direction
 from gateway.calibration.holds import degrees_between
 from gateway.calibration.record import Calibration
-from gateway.technician.listener import Listener, StuckError, listed
+from gateway.technician.listener import TICK_S, Listener, StuckError, listed
 from gateway.technician.screen import ENTER, Prompt, Screen, bar
 
 # What shows that a sensor is at a position, and the degrees by which it must tilt.
@@ -18,7 +18,7 @@ _MOVES = {
     "ankle": ("Ask {} to straighten the leg that wears the sensor, and bend it again.", 25.0),
     "chest": ("Ask {} to lean forward, and sit back again.", 12.0),
 }
-_GLANCE_S = 0.5
+_GLANCE_S, _LOOK_BACK_S = 0.5, 3.0
 _STANDS_OUT_BY = 2.0
 _ANKLE_LIVELIER_BY = 1.25
 _UPRIGHT_WITHIN_DEGREES = 35.0
@@ -92,9 +92,15 @@ class WearerSteps:
         started, ticks = self._listener.bench.now(), self._listener.ticks(f"the {position} to move")
         while True:
             waited_s = next(ticks)
+            # Some makes send seconds at once, so the top of the move may be past.
+            heard_s = min(map(self._listener.latest, self._stored)) - started
+            span_s = min(max(heard_s - _GLANCE_S, _GLANCE_S), _LOOK_BACK_S)
             tilts = {
-                own: degrees_between(direction(values), upright[own])
-                for own, values in self._last(_GLANCE_S, started).items()
+                own: max(
+                    degrees_between(direction(glance), upright[own])
+                    for glance in np.array_split(values, round(span_s / _GLANCE_S))
+                )
+                for own, values in self._last(span_s, started).items()
                 if own in self._unplaced
             }
             most, second, *_ = *sorted(tilts.values(), reverse=True), 0.0, 0.0
@@ -109,7 +115,7 @@ class WearerSteps:
         prompt = Prompt(f"Ask {self._wearer} to walk about ten steps, as usual.", "walk")
         started, ticks = self._listener.bench.now(), self._listener.ticks("a walk")
         # A hand may hold a frame or a stick, so the others judge wherever they can.
-        judges = self._unplaced or list(self._stored)
+        judges, walked_s = self._unplaced or list(self._stored), 0.0
         while True:
             waited_s, hint = next(ticks), "No steady walk is felt. To stay seated, use --seated."
             recent = self._last(WALK_S, started)
@@ -118,7 +124,10 @@ class WearerSteps:
                 if not idle:
                     break
                 waited_s, hint = np.inf, f"The {listed(idle)} sensor lies still. Is it on?"
-            self._show(prompt, waited_s, hint)
+            second = self._last(1.0, started)
+            stepping = second and any(gestures.is_lively(second[own]) for own in judges)
+            walked_s = walked_s + TICK_S if stepping else 0.0
+            self._show(prompt, waited_s, hint, walked_s / WALK_S)
         walking = {position: direction(values) for position, values in recent.items()}
         for own in self._unplaced:
             if degrees_between(walking[own], upright[own]) > _UPRIGHT_WITHIN_DEGREES:

@@ -1,0 +1,115 @@
+"""Sensor calibration beside imucal's on its own example, and against known simulated errors.
+
+python -m benchmarks.calibration DATA/calibration
+"""
+
+import subprocess
+import sys
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imucal import FerrarisCalibration, ferraris_regions_from_section_list
+
+from engines.layout import GRAVITY
+from gateway.calibration.fit import fit
+from gateway.calibration.live import Corrector
+from gateway.calibration.record import Calibration, Errors
+from gateway.calibration.store import utc_now
+from gateway.calibration.survey import survey
+from gateway.motion.recording_text import HEADER, recording_rows
+from tests.support.bench_work import OBLIQUE_UPS, misses_of_g, real_session, sampled, session
+
+RATE_HZ = 102.4
+SENSORS = 200
+# As installed by itself. PyArrow would load imucal's pandas, only because it is there.
+OUR_SCRIPT = "import sys; sys.modules['pandas'] = None; import gateway.cli.app as a; a.main()"
+IMUCAL_SCRIPT = """
+import sys, pandas, imucal
+data = pandas.read_csv(sys.argv[1] + "/example_ferraris_session.csv", index_col=0)
+marks = pandas.read_json(sys.argv[1] + "/example_ferraris_session_list.json").T
+regions = imucal.ferraris_regions_from_section_list(data, marks)
+print(imucal.FerrarisCalibration().compute(regions, 102.4, "m/s^2", "deg/s").to_json())
+"""
+
+
+def least_seconds(work, number=1):
+    return min(timeit.repeat(work, number=number, repeat=7)) / number
+
+
+def beside_imucal(folder):
+    acceleration, rate, regions = real_session(folder)
+    data = pd.read_csv(folder / "example_ferraris_session.csv", index_col=0)
+    marks = pd.read_json(folder / "example_ferraris_session_list.json").T
+
+    def imucal():
+        marked = ferraris_regions_from_section_list(data, marks)
+        return FerrarisCalibration(grav=GRAVITY).compute(marked, RATE_HZ, "m/s^2", "deg/s")
+
+    ours, raw = fit(survey(acceleration, rate)), (acceleration.values, rate.values)
+    results = {
+        "uncalibrated": raw,
+        "kinegate": (ours.accelerometer.apply(raw[0]), ours.gyroscope.apply(raw[1])),
+        "imucal": imucal().calibrate(*raw, "m/s^2", "deg/s"),
+    }
+    for name, (corrected, turning) in results.items():
+        faces = " ".join(f"{k} {v:+.4f}" for k, v in misses_of_g(corrected, regions).items())
+        angles = [np.linalg.norm(turning[regions[f"{a}_rot"]].sum(0)) / RATE_HZ for a in "xyz"]
+        print(f"{name:13}{faces}  turns {np.round(angles, 1)}")
+    ours_s, theirs_s = least_seconds(lambda: fit(survey(acceleration, rate))), least_seconds(imucal)
+    print(f"in memory: kinegate {ours_s * 1e3:.1f} ms, imucal {theirs_s * 1e3:.1f} ms")
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as file:
+        readings = {"accelerometer": raw[0], "gyroscope": raw[1]}
+        print(HEADER + recording_rows("wrist", rate.times, readings), end="", file=file, flush=True)
+        for name, arguments in (
+            ("kinegate", ["-c", OUR_SCRIPT, "calibrate", "sensor", "--json", "--from", file.name]),
+            ("imucal", ["-c", IMUCAL_SCRIPT, folder]),
+        ):
+            run = partial(subprocess.run, [sys.executable, *arguments], capture_output=True)
+            print(f"file to JSON: {name} {least_seconds(partial(run, check=True)):.2f} s")
+    return ours
+
+
+def known_errors():
+    print("worst of: accelerometer matrix, bias; gyroscope matrix, bias")
+    for name, options in (
+        ("faces and turns", {}),
+        ("cross-axis, oblique poses", {"cross_axis": 0.02, "oblique": OBLIQUE_UPS}),
+        ("cross-axis, no oblique poses", {"cross_axis": 0.02}),
+        ("turns 20° short", {"turn": 340}),
+    ):
+        misses = []
+        for hand in (session(seed, **options) for seed in range(100, 100 + SENSORS)):
+            if (outcome := fit(survey(*sampled(hand)))).passed:
+                parts = ((outcome.accelerometer, slice(3)), (outcome.gyroscope, slice(3, 6)))
+                misses.append(
+                    [
+                        np.abs(miss).max()
+                        for found, own in parts
+                        for miss in (
+                            found.matrix - hand.flaws.matrix[own, own],
+                            found.bias - hand.flaws.bias[own],
+                        )
+                    ]
+                )
+        worst = np.max(misses, axis=0).round(4) if misses else ""
+        print(f"{name:30}{len(misses)} of {SENSORS} passed {worst}")
+
+
+def live_cost(outcome):
+    corrections = {"accelerometer": outcome.accelerometer, "gyroscope": outcome.gyroscope}
+    values = np.random.default_rng(0).normal(0, 5, (52, 3)).astype(np.float32)
+    readings = dict.fromkeys(corrections, values)
+    for name, errors in (("without", None), ("with", Errors(measured=utc_now(), **corrections))):
+        corrector = Corrector(Calibration(address="", errors=errors), "", "")
+        blocks = iter(np.arange(52 * 14_000).reshape(-1, 52) / 52)
+        seconds = least_seconds(lambda c=corrector, b=blocks: c.correct(next(b), readings), 2000)
+        print(f"a second of one moving sensor, {name} a calibration: {seconds * 1e6:.1f} µs")
+
+
+if __name__ == "__main__":
+    live_cost(beside_imucal(Path(sys.argv[1])))
+    known_errors()
