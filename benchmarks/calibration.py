@@ -1,12 +1,13 @@
 """Sensor calibration beside imucal's on its own example, and against known simulated errors.
 
-python -m benchmarks.calibration DATA/calibration
+python -m benchmarks.calibration DATA
 """
 
 import subprocess
 import sys
 import tempfile
 import timeit
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,8 @@ import numpy as np
 import pandas as pd
 from imucal import FerrarisCalibration, ferraris_regions_from_section_list
 
-from engines.layout import GRAVITY
+from engines.layout import GRAVITY, Sensor
+from gateway.calibration import gestures
 from gateway.calibration.fit import fit
 from gateway.calibration.live import Corrector
 from gateway.calibration.record import Calibration, Errors
@@ -22,6 +24,7 @@ from gateway.calibration.store import utc_now
 from gateway.calibration.survey import survey
 from gateway.motion.recording_text import HEADER, recording_rows
 from tests.support.bench_work import OBLIQUE_UPS, misses_of_g, real_session, sampled, session
+from training.datasets.catalogue import open_source
 
 RATE_HZ = 102.4
 SENSORS = 200
@@ -99,6 +102,28 @@ def known_errors():
         print(f"{name:30}{len(misses)} of {SENSORS} passed {worst}")
 
 
+def walks(root):
+    """Six seconds of chest and ankle from each labelled walk."""
+    for name in ("dsads", "up-fall", "umafall", "realworld"):
+        dataset, trials = open_source(f"{name}={root / name}")
+        for trial in trials:
+            worn = [trial.recording.get(Sensor(p, "accelerometer")) for p in ("chest", "ankle")]
+            for start, _, label in trial.spans if all(worn) else ():
+                pair = [own.between(start + 2, start + 2 + gestures.WALK_S).values for own in worn]
+                if dataset.activity(label) == "walking" and min(map(len, pair)) > 60:
+                    yield pair
+
+
+def real_walks(root):
+    counts = Counter()
+    for chest, ankle in walks(root):
+        counts["walks"] += 1
+        counts["taken for a shake"] += any(map(gestures.is_shaken, np.array_split(ankle, 4)))
+        if gestures.is_walking(chest) or gestures.is_walking(ankle):
+            counts[f"ankle: {gestures.ankle_of({'right': ankle, 'wrong': chest})}"] += 1
+    print(dict(counts))
+
+
 def live_cost(outcome):
     corrections = {"accelerometer": outcome.accelerometer, "gyroscope": outcome.gyroscope}
     values = np.random.default_rng(0).normal(0, 5, (52, 3)).astype(np.float32)
@@ -111,5 +136,6 @@ def live_cost(outcome):
 
 
 if __name__ == "__main__":
-    live_cost(beside_imucal(Path(sys.argv[1])))
+    live_cost(beside_imucal(Path(sys.argv[1], "calibration")))
     known_errors()
+    real_walks(Path(sys.argv[1]))

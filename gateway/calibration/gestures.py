@@ -16,6 +16,7 @@ TAPS = 5
 _WEAKEST_SHAKE, _WEAKEST_STEPS, _WEAKEST_TAP = 6.0, 0.6, 3.0
 _WIDEST_EASE, _LEAST_WORN = 1.2, 0.2
 _FEWEST_STROKES = 6
+_ANKLE_LIVELIER = 1.25
 _SWAY_DEGREES, _STRIDE_SWAY_DEGREES = 6.0, 15.0
 _TAP_S, _BETWEEN_TAPS_S = 0.06, 0.3
 _WIDEST_TAP_SCATTER_S = 0.02
@@ -58,6 +59,12 @@ def is_lively(values: Float64) -> bool:
 
 def is_carried(values: Float64) -> bool:
     return liveliness(values) > _LEAST_WORN
+
+
+def ankle_of(walk: Mapping[str, Float64]) -> str | None:
+    """Which of two sensors, one on the chest, is on the ankle. Nothing if they move alike."""
+    calm, lively = sorted(walk, key=lambda name: liveliness(walk[name]))
+    return lively if liveliness(walk[lively]) > _ANKLE_LIVELIER * liveliness(walk[calm]) else None
 
 
 def _sway(values: Float64) -> float:

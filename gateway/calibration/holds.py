@@ -113,4 +113,4 @@ def _not_turning(rate: Samples) -> NDArray[np.bool_]:
     quiet = _quiet(spread, *_RATE_SPREAD) & (np.abs(mean).max(axis=1) < _LARGEST_RATE_AT_REST)
     if quiet.any():
         quiet &= np.abs(mean - np.median(mean[quiet], axis=0)).max(axis=1) < _SLOWEST_TURN
-    return quiet
+    return np.asarray(quiet)

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from engines.errors import KinegateError
-from engines.layout import KINDS, Float64, Kind
+from engines.layout import AXES, KINDS, Float64, Kind
 from gateway.calibration.gestures import SHAKE_S, is_shaken
 from gateway.config import DeviceConfig
 from gateway.control.bench import Bench
 from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
-from gateway.motion.samples import SampleBuffer, Samples
+from gateway.motion.samples import LARGEST_READING, Samples
 
 TICK_S = 0.25
 PATIENCE_S = 120.0
 # Longer than the slowest make holds its samples back.
 SILENT_AFTER_S = 4.0
 _SLOW_TO_CONNECT_S = 12.0
+_NOTHING = Samples(np.empty(0), np.empty((0, AXES), np.float32))
 
 
 class StuckError(KinegateError):
@@ -34,14 +35,16 @@ class Listener:
         # What the last tick brought.
         self.fresh: dict[str, dict[Kind, Samples]] = {}
         self._addresses: dict[str, str] = {}
-        self._buffers: dict[str, dict[Kind, SampleBuffer]] = {}
+        self._kept: dict[str, dict[Kind, Samples]] = {}
+        self._latest: dict[str, float] = {}
         self._since = self._progressed = bench.now()
 
     def listen(self, devices: Mapping[str, DeviceConfig], *, out_of_service: bool = False) -> None:
         drivers = {device.address: device.driver for device in devices.values()}
         self.bench.listen(drivers, out_of_service=out_of_service)
         self._addresses = {name: device.address for name, device in devices.items()}
-        self._buffers = {name: {kind: SampleBuffer() for kind in KINDS} for name in devices}
+        self._kept = {name: dict.fromkeys(KINDS, _NOTHING) for name in devices}
+        self._latest = dict.fromkeys(devices, -math.inf)
         self.health = {name: {} for name in devices}
         self._since = self.bench.now()
 
@@ -52,7 +55,9 @@ class Listener:
             if feed := feeds.get(address):
                 self.fresh[name], self.health[name] = feed
                 for kind, samples in feed.samples.items():
-                    self._buffers[name][kind].append(samples)
+                    self._kept[name][kind] = _extended(self._kept[name][kind], samples)
+                if len(times := self.samples(name).times):
+                    self._latest[name] = float(times[-1])
 
     def ticks(self, awaited: str) -> Iterator[float]:
         """The seconds since the start or the last `progress`, until patience runs out."""
@@ -67,16 +72,14 @@ class Listener:
         self._progressed = self.bench.now()
 
     def forget_before(self, time: float) -> None:
-        for buffers in self._buffers.values():
-            for buffer in buffers.values():
-                buffer.forget_before(time)
+        for kept in self._kept.values():
+            kept |= {kind: samples.between(time, math.inf) for kind, samples in kept.items()}
 
     def samples(self, name: str, kind: Kind = "accelerometer") -> Samples:
-        rows = self._buffers[name][kind].rows
-        return Samples(rows[0], rows[1:].T.astype(np.float32, order="C"))
+        return self._kept[name][kind]
 
     def latest(self, name: str) -> float:
-        return self._buffers[name]["accelerometer"].latest
+        return self._latest[name]
 
     def is_linked(self, name: str) -> bool:
         return self.health[name].get("state") == "streaming"
@@ -86,12 +89,12 @@ class Listener:
 
     def last(self, name: str, seconds: float, not_before: float = -math.inf) -> Float64 | None:
         """The latest acceleration, if there is that much of it without a gap."""
-        rows, start = self._buffers[name]["accelerometer"].rows, self.latest(name) - seconds
+        start = self.latest(name) - seconds
         if start < not_before or not self.is_heard(name):
             return None
-        rows = rows[:, rows[0].searchsorted(start) :]
-        whole = np.diff(rows[0], prepend=start).max() <= LONGEST_BRIDGED_GAP_S
-        return rows[1:].T if whole else None
+        times, values = self.samples(name).between(start, math.inf)
+        whole = np.diff(times, prepend=start).max() <= LONGEST_BRIDGED_GAP_S
+        return values.astype(np.float64) if whole else None
 
     def shaken(self, not_before: float) -> list[str]:
         recent = {name: self.last(name, SHAKE_S, not_before) for name in self._addresses}
@@ -108,6 +111,15 @@ class Listener:
                 "close any phone app that uses it."
             )
         return f"Connecting to the {listed(silent)} sensor." if silent else None
+
+
+def _extended(kept: Samples, new: Samples) -> Samples:
+    """With those samples that move time forward and hold a possible reading."""
+    times = np.concatenate([kept.times, new.times])
+    latest_before = np.maximum.accumulate(np.concatenate([[-np.inf], times[:-1]]))
+    values = np.concatenate([kept.values, new.values])
+    sound = (times > latest_before) & (np.abs(values) <= LARGEST_READING).all(axis=1)
+    return Samples(times[sound], values[sound])
 
 
 def listed(names: list[str]) -> str:

@@ -130,4 +130,4 @@ def _cell(form: str, value: float | None) -> str:
 
 
 def _clock(seconds: float) -> str:
-    return "{}:{:02}".format(*divmod(int(seconds), 60))
+    return "{}:{:02}".format(*divmod(round(seconds), 60))

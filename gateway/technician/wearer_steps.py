@@ -20,7 +20,6 @@ _MOVES = {
 }
 _GLANCE_S, _LOOK_BACK_S = 0.5, 3.0
 _STANDS_OUT_BY = 2.0
-_ANKLE_LIVELIER_BY = 1.25
 _UPRIGHT_WITHIN_DEGREES = 35.0
 _HINT_AFTER_S = 15.0
 _CLOCKS_SETTLE_S = 5.0
@@ -135,19 +134,20 @@ class WearerSteps:
                     f"The {own} sensor points another way in the walk than in standing. Tighten "
                     "its strap, see that the wearer stands first, and run this again."
                 )
-        self._place_by_steps({own: gestures.liveliness(recent[own]) for own in self._unplaced})
+        self._place_by_steps({own: recent[own] for own in self._unplaced})
         return walking
 
     @property
     def _unplaced(self) -> list[str]:
         return [own for own in self._stored if own not in self.found_at.values()]
 
-    def _place_by_steps(self, liveliness: dict[str, float]) -> None:
-        order = sorted(liveliness, key=liveliness.__getitem__)
+    def _place_by_steps(self, walk: dict[str, Float64]) -> None:
+        if len(walk) == 2:
+            if not (ankle := gestures.ankle_of(walk)):
+                return
+            self.found_at["ankle"] = ankle
         free = [position for position in self._stored if position not in self.found_at]
-        if len(order) == 2 and liveliness[order[1]] < _ANKLE_LIVELIER_BY * liveliness[order[0]]:
-            return
-        self.found_at |= dict(zip(free, order, strict=True))
+        self.found_at |= dict(zip(free, self._unplaced, strict=True))
 
     def _last(self, seconds: float, not_before: float) -> dict[str, Float64]:
         """Every sensor's corrected acceleration, or nothing while any is missing."""

@@ -4,10 +4,12 @@ import os
 import numpy as np
 import pytest
 
+from engines.errors import KinegateError
+from gateway.calibration.recorded import fit_recording
 from gateway.simulation.practice import PracticeBench, practice_site
 from gateway.technician.screen import Screen
 from tests.support.bench_work import as_recording, sampled, session
-from tests.support.commands import json_lines, recording_text, refusal, run
+from tests.support.commands import json_lines, recording_text, run
 
 
 @pytest.fixture
@@ -35,7 +37,8 @@ def test_a_recording_is_saved_if_it_passes_and_can_be_rolled_back(tmp_path, conf
     bad = as_recording(sampled(session(faces=[1, 2, 3], turn=0)), "chest")
     path = written(tmp_path, as_recording(sampled(session(turn=0))) | bad)
     command = ("calibrate", "sensor", "--from", path, "--config", config, "--wearer", "room-0")
-    assert "Choose with --position" in refusal(run(*command))
+    with pytest.raises(KinegateError, match="Choose with --position"):
+        fit_recording(path, None, turns=True)
     failed = run(*command, "--position", "chest", "--json")
     assert (failed.returncode, json.loads(failed.stdout)["passed"]) == (1, False)
     assert "Saved as version 1" in run(*command, "--position", "wrist").stdout

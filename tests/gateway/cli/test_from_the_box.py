@@ -75,7 +75,7 @@ def set_up(visit, port):
     for position in POSITIONS:
         terminal.sees(f"the sensor for the {position}")
         wait_until(lambda: all(sensor.streaming for sensor in visit.sensors.values()))
-        visit.hand(position).shake()
+        visit.hand(position).shake(3)
     assert terminal.exit_status() == 0
     assert PASSWORD not in terminal.text
     devices = load_config(visit.config).wearers["room-12"].devices
@@ -85,7 +85,7 @@ def set_up(visit, port):
 def begin_calibration(visit, status):
     terminal = visit.runs("calibrate", "sensor", "--wearer", "room-12")
     terminal.sees("shake it")
-    visit.hand("ankle").shake()
+    visit.hand("ankle").shake(3)
     terminal.sees("room-12 is monitored by the wrist and chest alone")
     wait_until(lambda: status()["calibrating"] == ["ankle"])
     return terminal
@@ -96,12 +96,16 @@ def calibrate_sensor(visit, status):
     wait_until(lambda: not status()["calibrating"])
 
     terminal, hand = begin_calibration(visit, status), visit.hands["ankle"]
+    sensor = visit.sensors["ankle"]
     terminal.sees("[x] face 1")
-    visit.bluez.drop(visit.sensors["ankle"])
+    sensor.in_range = False
+    visit.bluez.drop(sensor)
     terminal.sees("is lost").answers("What is done is kept", "s")
+    sensor.in_range = True
+    terminal.sees("Face 1 is up")
     for face in (4, 2, 6, 3, 5):
         visit.hand("ankle").lay(face_up(face), 8, seconds=0.5)
-        hand.rest(2.7)
+        hand.rest(3)
     terminal.answers("Enter saves", "\r")
     assert terminal.exit_status() == 0
     assert "PASSED" in terminal.text
@@ -152,6 +156,7 @@ def test_from_the_box_to_a_monitored_wearer(
     calibrate_sensor(visit, status)
     calibrate_wearer(visit)
 
+    visit.does("walk")
     terminal = visit.runs("monitor", "--wearer", "room-12")
     terminal.sees("WALKING monitored").answers("ankle streaming", "q")
     assert terminal.exit_status() == 0
