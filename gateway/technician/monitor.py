@@ -50,8 +50,9 @@ def monitor(site: Site, wearer: str | None, seconds: float | None, *, as_json: b
             screen.say(alone)
         started, log, due = bench.now(), WalkLog(list(devices)), 0.0
         with suppress(KeyboardInterrupt):
-            while (elapsed_s := bench.now() - started) < (seconds or math.inf):
+            while bench.now() - started < (seconds or math.inf):
                 listener.tick()
+                elapsed_s = bench.now() - started
                 own_state = own() if own else None
                 if elapsed_s >= due:
                     due += _REPORT_EVERY_S * (1 + (elapsed_s - due) // _REPORT_EVERY_S)

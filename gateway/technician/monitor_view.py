@@ -47,14 +47,14 @@ class WalkLog:
         self._elapsed_s = now = reading["t"]
         for position, sensor in reading["sensors"].items():
             worst = self._worst_loss[position]
+            if position in self._open:
+                self._open[position].end_s = now
             if sensor["heard"]:
                 self._open.pop(position, None)
                 self._worst_loss[position] = max(worst or 0.0, sensor["loss"] or 0.0)
-            elif worst is not None:
-                if position not in self._open:
-                    self._open[position] = _Drop(position, max(0, now - sensor["lag_s"]), now)
-                    self.drops.append(self._open[position])
-                self._open[position].end_s = now
+            elif worst is not None and position not in self._open:
+                self._open[position] = _Drop(position, max(0, now - sensor["lag_s"]), now)
+                self.drops.append(self._open[position])
 
     def summary(self) -> list[str]:
         lines = [f"Watched for {_clock(self._elapsed_s)}."]
