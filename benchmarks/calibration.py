@@ -28,8 +28,6 @@ from training.datasets.catalogue import open_source
 
 RATE_HZ = 102.4
 SENSORS = 200
-# As installed by itself. PyArrow would load imucal's pandas, only because it is there.
-OUR_SCRIPT = "import sys; sys.modules['pandas'] = None; import gateway.cli.app as a; a.main()"
 IMUCAL_SCRIPT = """
 import sys, pandas, imucal
 data = pandas.read_csv(sys.argv[1] + "/example_ferraris_session.csv", index_col=0)
@@ -68,7 +66,7 @@ def beside_imucal(folder):
         readings = {"accelerometer": raw[0], "gyroscope": raw[1]}
         print(HEADER + recording_rows("wrist", rate.times, readings), end="", file=file, flush=True)
         for name, arguments in (
-            ("kinegate", ["-c", OUR_SCRIPT, "calibrate", "sensor", "--json", "--from", file.name]),
+            ("kinegate", ["-m", "gateway", "calibrate", "sensor", "--json", "--from", file.name]),
             ("imucal", ["-c", IMUCAL_SCRIPT, folder]),
         ):
             run = partial(subprocess.run, [sys.executable, *arguments], capture_output=True)
