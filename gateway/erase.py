@@ -1,9 +1,10 @@
-"""Removes one wearer from the daemon, the database and the broker."""
+"""Removes one wearer from the daemon, the database, the calibrations and the broker."""
 
 import time
 from collections.abc import Iterator
 
 from engines.errors import KinegateError
+from gateway.calibration.store import CalibrationStore
 from gateway.care import history
 from gateway.config import Config, is_name
 from gateway.control.line import line_to_daemon
@@ -22,6 +23,8 @@ def erase_wearer(config: Config, name: str) -> Iterator[str]:
             line.ask("erase", wearer=name)
     with history.opened(folder) as db:
         yield f"Erased {history.erase(db, name)} stored rows of {name}."
+    if count := CalibrationStore(folder).erase_wearer(name):
+        yield f"Took them out of {count} calibrations."
     for aside in sorted(folder.glob("damaged-*.db")):
         yield f"{aside} was set aside as damaged, and may hold more. Delete it yourself."
     try:

@@ -1,8 +1,9 @@
-"""Each sensor's calibrations as numbered files. None is ever changed, and the last is in force."""
+"""Each sensor's calibrations as numbered files. The last is in force."""
 
 import json
 import os
 import re
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -82,6 +83,18 @@ class CalibrationStore:
             raise KinegateError(f"{address} has no version {to}. See `kinegate calibrate list`.")
         return to, self._append(self.read(address, to), made_by="rollback")
 
+    def erase_wearer(self, wearer: str) -> int:
+        """Takes their placement out of every version, and says of how many. The rest stays."""
+        count = 0
+        for address in self.addresses():
+            for version in self.versions(address):
+                with suppress(KinegateError):
+                    stored = self.read(address, version)
+                    if stored.placement and stored.placement.wearer == wearer:
+                        self._write(stored.model_copy(update={"placement": None}))
+                        count += 1
+        return count
+
     def _before(self, address: str, versions: list[int]) -> int:
         for version in reversed([0, *versions]):
             try:
@@ -99,10 +112,13 @@ class CalibrationStore:
         version = max(self.versions(base.address), default=0) + 1
         fields = dict(base) | changes | {"version": version, "saved": utc_now()}
         calibration = Calibration.model_validate(fields)
-        path = self._file(base.address, version)
+        self._write(calibration)
+        return calibration
+
+    def _write(self, calibration: Calibration) -> None:
+        path = self._file(calibration.address, calibration.version)
         text = calibration.model_dump_json(indent=1, exclude_none=True) + "\n"
         write_atomically(path, text.encode(), _FILE_MODE, _share(path.parent))
-        return calibration
 
     def _folder(self, address: str) -> Path:
         return self._root / address.replace(":", "-")

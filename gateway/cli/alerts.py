@@ -79,7 +79,7 @@ def test(wearer: Wearer, by: By = None, config: ConfigFile = SYSTEM_CONFIG) -> N
 COMMANDS = (alerts, acknowledge, false_alarm, mute, away, back, test)
 
 
-def _ask(config: Path, do: str, **fields: object) -> Any:
+def _ask(config: Path, do: str, **fields: str) -> Any:
     from gateway.config import load_config
     from gateway.control.line import line_to_daemon
 

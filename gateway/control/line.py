@@ -10,17 +10,17 @@ from typing import Any
 from engines.errors import KinegateError
 from gateway.control.socket_file import socket_path
 
-_PATIENCE_S = 150.0
+_PATIENCE_S = 30.0
 
 
 class Line:
     def __init__(self, connection: socket.socket) -> None:
-        connection.settimeout(_PATIENCE_S)
         self._connection, self._replies = connection, connection.makefile("rb")
         self._unanswered = 0
 
-    def ask(self, do: str, **fields: object) -> Any:
+    def ask(self, do: str, **fields: Any) -> Any:
         try:
+            self._connection.settimeout(_PATIENCE_S + fields.get("seconds", 0))
             self._connection.sendall(json.dumps({"do": do, **fields}).encode() + b"\n")
             self._unanswered += 1
             while self._unanswered:  # Ctrl-C may have left an earlier reply unread.

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from gateway.calibration.store import CalibrationStore
 from tests.support.commands import config_text, refusal
 from tests.support.desk import kinds, listed
 from tests.support.motion import one_after_another, thinned, worn
@@ -146,9 +147,14 @@ def test_a_carer_answers_from_the_command_line_and_a_wearer_is_erased(
     running.process.terminate()
     running.process.wait(20)
 
+    placement = {"wearer": "room-12", "position": "chest", "vertical": (0, 0, 1)}
+    calibrations = CalibrationStore(tmp_path / "kinegate.state")
+    calibrations.add(peripherals[1].address, placement=placement, delay_s=0.01)
     assert "nobody is monitored" in refusal(running.run("alerts"))
     assert running.run("erase", "room-12", input="n\n").returncode == 1
     assert any("room-12" in topic for topic in subscribe(topics="#").retained())
     assert "Cleared the retained topics" in running.run("erase", "room-12", input="y\n").stdout
     assert not any("room-12" in topic for topic in subscribe(topics="#").retained())
-    assert b"room-12" not in (tmp_path / "kinegate.state/kinegate.db").read_bytes()
+    files = filter(Path.is_file, (tmp_path / "kinegate.state").rglob("*"))
+    assert not any(b"room-12" in path.read_bytes() for path in files)
+    assert calibrations.current(peripherals[1].address).delay_s == 0.01
