@@ -9,11 +9,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from engines.errors import KinegateError
+from gateway.cli.options import AsJson, ConfigFile, wearer_names
 from gateway.places import SYSTEM_CONFIG
 from gateway.suggest import suggestion
 
-ConfigFile = Annotated[Path, Option(metavar="FILE", help="The configuration.")]
-Wearer = Annotated[str, Argument(help="As named in the configuration.")]
+Wearer = Annotated[
+    str, Argument(help="As named in the configuration.", autocompletion=wearer_names)
+]
 AlertId = Annotated[str, Argument(help="Its id, or the start of it, from `kinegate alerts`.")]
 By = Annotated[str | None, Option(help="Who, for the log. Default: your login name.")]
 Minutes = Annotated[float, Argument(help="For how long.")]
@@ -21,10 +23,7 @@ Minutes = Annotated[float, Argument(help="For how long.")]
 _ID_SHOWN = 8
 
 
-def alerts(
-    config: ConfigFile = SYSTEM_CONFIG,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
+def alerts(config: ConfigFile = SYSTEM_CONFIG, as_json: AsJson = False) -> None:
     """List the open alerts."""
     found = _open_alerts(config)
     if as_json:

@@ -6,16 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from gateway.cli.entry import command_group
-from gateway.cli.technician import (
-    AsJson,
-    ConfigFile,
-    PositionName,
-    Simulate,
-    Wearer,
-    Yes,
-    at_site,
-    finish,
-)
+from gateway.cli.options import AsJson, ConfigFile
+from gateway.cli.technician import PositionName, Simulate, Wearer, Yes, at_site, finish
 from gateway.places import SYSTEM_CONFIG
 
 app = command_group("Calibrate sensors and wearers; list and undo calibrations.")

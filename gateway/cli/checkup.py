@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from engines.errors import KinegateError
-from gateway.cli.technician import AsJson, ConfigFile, Simulate, Wearer, at_site, finish
+from gateway.cli.options import AsJson, ConfigFile
+from gateway.cli.technician import Simulate, Wearer, at_site, finish
 from gateway.places import SYSTEM_CONFIG
 
 

@@ -11,6 +11,7 @@ from typer import Exit, Option
 from engines.errors import EngineError
 from engines.gpu.options import PlanOptions, Precision
 from gateway.cli.entry import command_group
+from gateway.cli.options import AsJson
 from gateway.places import SYSTEM_CONFIG
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def bench(
     model: Model = None,
     precision: PrecisionOption = None,
     runs: Annotated[int, Option(min=1, help="Timed runs for each batch size.")] = 500,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Time TensorRT and the CPU engine, host to host. With no GPU, times the CPU alone."""
     from engines.bench import bench_bundle

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, confirm
 
-from gateway.cli.alerts import ConfigFile
+from gateway.cli.options import ConfigFile
 from gateway.places import SYSTEM_CONFIG
 
 

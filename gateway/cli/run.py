@@ -1,15 +1,11 @@
 """`kinegate run`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
-
+from gateway.cli.options import ConfigFile
 from gateway.places import SYSTEM_CONFIG
 
 
 def run(
-    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = SYSTEM_CONFIG,
+    config: ConfigFile = SYSTEM_CONFIG,
 ) -> None:
     """Monitor the configured wearers until stopped. SIGHUP reloads."""
     import uvloop

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from engines.errors import KinegateError
+from gateway.cli.options import ConfigFile
 from gateway.places import SYSTEM_CONFIG
 
 
@@ -15,7 +16,7 @@ def record(
     capture: Annotated[
         Path | None, Option(metavar="FILE", help="Write the raw notifications, as JSON Lines.")
     ] = None,
-    config: Annotated[Path, Option(metavar="FILE", help="The configuration.")] = SYSTEM_CONFIG,
+    config: ConfigFile = SYSTEM_CONFIG,
     wearer: Annotated[str | None, Option(help="Needed if several are configured.")] = None,
     seconds: Annotated[float | None, Option(min=1, help="Default: until Ctrl-C.")] = None,
 ) -> None:

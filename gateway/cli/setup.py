@@ -6,16 +6,8 @@ from typing import Annotated, Any, get_args
 from typer import Option
 
 from engines.errors import KinegateError
-from gateway.cli.technician import (
-    AsJson,
-    ConfigFile,
-    PositionName,
-    Simulate,
-    Wearer,
-    Yes,
-    at_site,
-    finish,
-)
+from gateway.cli.options import AsJson, ConfigFile
+from gateway.cli.technician import PositionName, Simulate, Wearer, Yes, at_site, finish
 from gateway.places import SYSTEM_CONFIG
 from gateway.suggest import suggestion
 

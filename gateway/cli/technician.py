@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
-from typer import Context, Exit, Option
+from typer import Exit, Option
 
-from gateway.places import SYSTEM_CONFIG
+from gateway.cli.options import wearer_names
 
 if TYPE_CHECKING:
     from gateway.technician.site import Site
@@ -19,26 +19,11 @@ PANEL = "Technicians"
 _FAILED, _INTERRUPTED = 1, 130
 
 
-def _wearer_names(context: Context, incomplete: str) -> list[str]:
-    import tomli
-
-    with suppress(OSError, ValueError):
-        text = Path(context.params.get("config") or SYSTEM_CONFIG).read_text("utf-8-sig")
-        return [
-            name for name in tomli.loads(text).get("wearers", ()) if name.startswith(incomplete)
-        ]
-    return []
-
-
-ConfigFile = Annotated[Path, Option(metavar="FILE", help="The configuration.")]
 Wearer = Annotated[
     str | None,
-    Option(
-        metavar="NAME", help="Default: you are asked, if need be.", autocompletion=_wearer_names
-    ),
+    Option(metavar="NAME", help="Default: you are asked, if need be.", autocompletion=wearer_names),
 ]
 PositionName = Literal["wrist", "chest", "ankle"]
-AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Ask nothing: take the flags and defaults.")]
 Simulate = Annotated[
     bool, Option("--simulate", help="Practise on simulated sensors. Nothing real is touched.")

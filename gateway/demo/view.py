@@ -51,6 +51,7 @@ class DemoPanel:
         self._notice = notice
         self._activity = UNKNOWN
         self._status = "waiting for the gateway"
+        self._alerts: list[str] = []
         self._events: deque[list[str]] = deque(maxlen=_EVENTS_SHOWN)
 
     def show(self, leaf: str, payload: str) -> None:
@@ -58,6 +59,8 @@ class DemoPanel:
             self._activity = payload
         elif leaf == "event":
             self._events.append(_cells(json.loads(payload)))
+        elif leaf == "alerts":
+            self._alerts = [alert["kind"] for alert in json.loads(payload)]
         elif leaf == "status":
             status = json.loads(payload)
             heard = f"monitored: {', '.join(status['positions'])}"
@@ -67,6 +70,14 @@ class DemoPanel:
         events = Table("Time", "Event", "Confidence", box=None, pad_edge=False)
         for cells in self._events.copy():
             events.add_row(*map(Text, cells), style="bold red" if cells[1] == FALL else None)
-        now = Text.assemble("\n", (self._activity.upper(), "bold cyan"), "   ", self._status, "\n")
+        alerts = f"\nOpen until acknowledged: {', '.join(self._alerts)}" if self._alerts else ""
+        now = Text.assemble(
+            "\n",
+            (self._activity.upper(), "bold cyan"),
+            "   ",
+            self._status,
+            (alerts, "bold red"),
+            "\n",
+        )
         body = Group(Text(self._notice, "yellow"), now, events)
         return Panel(body, title="kinegate demo", subtitle="Ctrl-C stops", width=78)

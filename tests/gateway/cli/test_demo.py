@@ -40,7 +40,9 @@ def test_the_panel_shows_what_came_and_keeps_text_as_text():
     panel, console = DemoPanel("[bold]day.csv"), Console(width=80, record=True)
     panel.show("activity", "lying")
     panel.show("status", '{"monitored": false, "cause": "no_data", "positions": []}')
+    panel.show("alerts", '[{"kind": "fall"}]')
     console.print(panel)
     screen = console.export_text()
     assert "[bold]day.csv" in screen
     assert "LYING   not monitored: no_data" in screen
+    assert "Open until acknowledged: fall" in screen
