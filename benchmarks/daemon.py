@@ -2,7 +2,8 @@
 
 Usage: python -m benchmarks.daemon [WEARERS [SECONDS [PROGRAM ...]]]
 
-Every wearer walks, sits, falls and lies once a minute, each at another moment.
+Every wearer walks, sits, falls and lies once a minute, each at another moment. The programs run
+at the same time, each with sensors of its own, because a shared machine changes speed by the minute.
 """
 
 import json
@@ -75,20 +76,20 @@ def started(stack, command, count):
         systemd.recv(999)
         ready_s = round(time.monotonic() - begun, 2)
     wait_until(lambda: all(p.streaming for p in peripherals), 120)
-    time.sleep(WARM_UP_S)
     return process, broker, ready_s
 
 
 def main(count=16, seconds=60, *names):
-    results = {}
-    for name in names or PROGRAMS:
-        with ExitStack() as stack:
-            process, _, ready_s = started(stack, PROGRAMS[name], int(count))
-            before = cpu_seconds(process.pid)
-            time.sleep(float(seconds))
-            results[name] = cpu = (cpu_seconds(process.pid) - before) / float(seconds)
+    with ExitStack() as stack:
+        running = {name: started(stack, PROGRAMS[name], int(count)) for name in names or PROGRAMS}
+        time.sleep(WARM_UP_S)
+        before = {name: cpu_seconds(process.pid) for name, (process, *_) in running.items()}
+        time.sleep(float(seconds))
+        results = {}
+        for name, (process, _, ready_s) in running.items():
+            results[name] = cpu = (cpu_seconds(process.pid) - before[name]) / float(seconds)
             memory = round(resident_megabytes(process.pid))
-        print(name, json.dumps({"cpu_%": round(100 * cpu, 2), "MB": memory, "ready_s": ready_s}))
+            print(name, json.dumps({"cpu_%": round(100 * cpu, 2), "MB": memory, "ready_s": ready_s}))
     if len(results) == len(PROGRAMS):
         floor, plain, daemon = (results[name] for name in PROGRAMS)
         print(f"{daemon / floor:.2f} × the floor;", end=" ")

@@ -15,12 +15,13 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from benchmarks.daemon import PROGRAMS, started
+from benchmarks.daemon import PROGRAMS, WARM_UP_S, started
 
 
 def main(count=16, seconds=300):
     with ExitStack() as stack:
         _, broker, _ = started(stack, PROGRAMS["daemon"], int(count))
+        time.sleep(WARM_UP_S)
         command = f"mosquitto_sub -h 127.0.0.1 -p {broker.port} -t kinegate/+/+/event -W {seconds}"
         lines = subprocess.run([*command.split(), "-F", "%U %p"], capture_output=True).stdout
     offset, waits = time.time() - time.monotonic(), {"activity": [], "fall": []}
