@@ -89,7 +89,9 @@ def main(count=16, seconds=60, *names):
         for name, (process, _, ready_s) in running.items():
             results[name] = cpu = (cpu_seconds(process.pid) - before[name]) / float(seconds)
             memory = round(resident_megabytes(process.pid))
-            print(name, json.dumps({"cpu_%": round(100 * cpu, 2), "MB": memory, "ready_s": ready_s}))
+            print(
+                name, json.dumps({"cpu_%": round(100 * cpu, 2), "MB": memory, "ready_s": ready_s})
+            )
     if len(results) == len(PROGRAMS):
         floor, plain, daemon = (results[name] for name in PROGRAMS)
         print(f"{daemon / floor:.2f} × the floor;", end=" ")

@@ -1,5 +1,6 @@
 """A fitted network into a bundle, checked against PyTorch before it is written."""
 
+import copy
 import io
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from engines.bundle import MOTION, PROBABILITIES, VALID, Bundle, Manifest, Probes
 from engines.cpu import CpuEngine
 from engines.layout import AXES, GRAVITY, Float32, Layout
+from training.networks.layers import Subnets
 from training.networks.network import Network
 
 # The newest that every TensorRT from JetPack 6 on parses.
@@ -33,7 +35,10 @@ def export_bundle(network: Network, manifest: Manifest, folder: Path) -> Bundle:
 
 
 def _graph(network: Network, inputs: tuple[torch.Tensor, torch.Tensor]) -> bytes:
-    graph = io.BytesIO()
+    graph, network = io.BytesIO(), copy.deepcopy(network)
+    for name, layers in list(network.named_children()):
+        if isinstance(layers, Subnets):
+            setattr(network, name, layers.for_export().eval())
     # The tracing exporter keeps an LSTM as one operator at this opset. Its warnings are about
     # batch sizes, and the probes prove those.
     with warnings.catch_warnings():

@@ -4,6 +4,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 def same_convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
@@ -16,9 +17,34 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs), nn.ReLU())
 
 
-def subnets(positions: int, inputs: int, width: int, strides: tuple[int, ...]) -> nn.Sequential:
+class _OneRowHigh(nn.Sequential):
+    def forward(self, maps: Tensor) -> Tensor:
+        image: Tensor = super().forward(maps.unsqueeze(2))  # type: ignore[no-untyped-call]
+        return image.squeeze(2)
+
+
+class Subnets(nn.Sequential):
+    """Convolution, batch norm and ReLU, again and again."""
+
+    def for_export(self) -> nn.Sequential:
+        """The same function of an image one row high, which ONNX Runtime has faster kernels for."""
+        layers = list(self.eval())
+        image: list[nn.Module] = []
+        for convolution, norm in zip(layers[::3], layers[1::3], strict=True):
+            assert isinstance(convolution, nn.Conv1d)
+            assert isinstance(norm, nn.BatchNorm1d)
+            fused = fuse_conv_bn_eval(convolution, norm)
+            (kernel,), (stride,) = fused.kernel_size, fused.stride
+            maps, padding = (fused.in_channels, fused.out_channels), (0, kernel // 2)
+            wide = nn.Conv2d(*maps, (1, kernel), (1, stride), padding, groups=fused.groups)
+            wide.weight, wide.bias = nn.Parameter(fused.weight[:, :, None]), fused.bias
+            image += [wide, nn.ReLU()]
+        return _OneRowHigh(*image)
+
+
+def subnets(positions: int, inputs: int, width: int, strides: tuple[int, ...]) -> Subnets:
     """A stack of convolutions for each position, side by side in one tensor."""
-    layers = nn.Sequential()
+    layers = Subnets()
     for n, stride in enumerate(strides):
         kernel = 5 if stride > 1 else 3
         size = (
