@@ -15,7 +15,7 @@ test: system-packages $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 # What a board installs: no torch, and perhaps an older Python.
 test-gateway: system-packages $(VENV)/.test

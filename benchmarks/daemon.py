@@ -3,11 +3,12 @@
 Usage: python -m benchmarks.daemon [WEARERS [SECONDS [PROGRAM ...]]]
 
 Every wearer walks, sits, falls and lies once a minute, each at another moment. The programs run
-at the same time, each with sensors of its own, because a shared machine changes speed by the minute.
+at the same time, each with sensors of its own, because a shared machine changes its speed.
 """
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -50,8 +51,10 @@ def cpu_seconds(pid):
     return sum(int(path.read_text().split()[0]) for path in stats) / 1e9
 
 
-def resident_megabytes(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def peak_megabytes(pid):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+    )
 
 
 def started(stack, command, count):
@@ -88,7 +91,7 @@ def main(count=16, seconds=60, *names):
         results = {}
         for name, (process, _, ready_s) in running.items():
             results[name] = cpu = (cpu_seconds(process.pid) - before[name]) / float(seconds)
-            memory = round(resident_megabytes(process.pid))
+            memory = round(peak_megabytes(process.pid))
             print(
                 name, json.dumps({"cpu_%": round(100 * cpu, 2), "MB": memory, "ready_s": ready_s})
             )

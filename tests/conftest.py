@@ -21,6 +21,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The gateway's tests mostly wait and the rest compute, so each kind gets a worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(str(item.nodeid.startswith("tests/gateway"))))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolation(tmp_path_factory):
     """No test may reach the machine's own system bus or the user's caches."""

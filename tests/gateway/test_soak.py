@@ -1,8 +1,8 @@
 """Eight wearers in simulated time, from notifications to a real broker, with faults everywhere."""
 
 import json
-import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -27,8 +27,9 @@ FAULTS = ("link", "reboot", "garbage", "broker", "disk", "clock", "reload", "com
 
 
 def footprint():
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, len(list(Path("/proc/self/fd").iterdir()))
+    """Megabytes of the process's own, since mapped files come and go, and its descriptors."""
+    own = re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", Path("/proc/self/status").read_text())
+    return sum(map(int, own)) * 1024 / 1e6, len(list(Path("/proc/self/fd").iterdir()))
 
 
 class Home:
