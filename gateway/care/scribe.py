@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Concatenate, ParamSpec
 
 from engines.errors import KinegateError
 from gateway.care.store import DATABASE, Saved, Store, connect
@@ -18,6 +19,7 @@ from gateway.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
 Write = Callable[[Store], object]
 
 LONGEST_WAIT_S = 0.5
@@ -59,8 +61,10 @@ class Scribe:
     def has_writes(self) -> bool:
         return bool(self._writes or self._read)
 
-    def write(self, write: Write) -> None:
-        self._writes.append(write)
+    def write(
+        self, method: Callable[Concatenate[Store, P], object], *args: P.args, **named: P.kwargs
+    ) -> None:
+        self._writes.append(lambda store: method(store, *args, **named))
 
     def read(self, read: Write) -> None:
         """After the next commit that succeeds, in place of any read still waiting."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -41,33 +40,33 @@ class Records:
 
     def queue(self, letter: Letter) -> None:
         self._outbox.add(letter)
-        self.scribe.write(methodcaller("queue", *letter))
+        self.scribe.write(Store.queue, *letter)
 
     def unqueue(self, letter: Letter) -> None:
-        self.scribe.write(methodcaller("unqueue", letter.id))
+        self.scribe.write(Store.unqueue, letter.id)
 
     def log(self, wearer: str, now: float, entry: str) -> None:
-        self.scribe.write(methodcaller("log", wearer, now, entry))
+        self.scribe.write(Store.log, wearer, now, entry)
 
     def note(self, wearer: str, note: Note) -> None:
-        self.scribe.write(methodcaller("note", wearer, note))
+        self.scribe.write(Store.note, wearer, note)
 
     def forget(self, wearer: str) -> None:
-        self.scribe.write(methodcaller("forget", wearer))
+        self.scribe.write(Store.forget, wearer)
 
     def save_cases(self, residents: Iterable[Resident], now: float) -> bool:
         """Whether any had changed."""
         changed = [resident for resident in residents if resident.case.changed]
         for resident in changed:
             resident.case.changed, state = False, resident.case.snapshot(now)
-            self.scribe.write(methodcaller("remember", resident.name, "case", now, state))
+            self.scribe.write(Store.remember, resident.name, "case", now, state)
         return bool(changed)
 
     def save_posts(self, residents: Iterable[Resident], now: float) -> None:
         for resident in residents:
             if resident.post and (state := resident.post.memory()) != resident.memory:
                 resident.memory = state
-                self.scribe.write(methodcaller("remember", resident.name, "post", now, state))
+                self.scribe.write(Store.remember, resident.name, "post", now, state)
 
     def keep_house(
         self, residents: Collection[Resident], limits: StorageConfig, now: float
@@ -79,7 +78,7 @@ class Records:
             self._write_everything(residents, now)
         if now >= self._prune_at:
             self._prune_at, most_bytes = now + _PRUNE_EVERY_S, 1_000_000 * limits.most_megabytes
-            self.scribe.write(methodcaller("prune", now, limits.keep_days, most_bytes))
+            self.scribe.write(Store.prune, now, limits.keep_days, most_bytes)
         if now >= self._save_at:
             self._save_at = now + _SAVE_EVERY_S
             self.save_posts(residents, now)
@@ -91,13 +90,11 @@ class Records:
         """The store is new, or may have missed writes."""
         self._out_of_step, self._save_at = False, now
         for letter in self._outbox:
-            self.scribe.write(methodcaller("queue", *letter))
+            self.scribe.write(Store.queue, *letter)
         for resident in residents:
             resident.case.changed = True
             if resident.memory:
-                self.scribe.write(
-                    methodcaller("remember", resident.name, "post", now, resident.memory)
-                )
+                self.scribe.write(Store.remember, resident.name, "post", now, resident.memory)
         self.save_cases(residents, now)
 
     def _restore(self, saved: Saved) -> None:

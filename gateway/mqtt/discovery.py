@@ -75,7 +75,13 @@ def gateway_device(gateway: str) -> dict[str, object]:
     health = {"state_topic": gateway_topic(gateway, "health"), **_EXPIRES, **_DIAGNOSTIC}
     problem = {"device_class": "problem", **health}
     entities = {
-        "running": _entity("binary_sensor", "Running", "'ON'", device_class="running", **health),
+        "running": _entity(
+            "binary_sensor",
+            "Running",
+            "'OFF' if value_json.stalled else 'ON'",
+            device_class="running",
+            **health,
+        ),
         "storage": _entity(
             "binary_sensor", "Storage", "'OFF' if value_json.storage == 'ok' else 'ON'", **problem
         ),

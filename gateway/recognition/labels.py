@@ -13,4 +13,5 @@ UNKNOWN = "unknown"
 SITTING_DOWN, STANDING_UP = "sitting_down", "standing_up"
 TRANSITIONS = {SITTING_DOWN: SITTING, STANDING_UP: STANDING}
 
-NO_FALL, FALL = FALL_LABELS = ("no_fall", "fall")
+FALL = "fall"
+FALL_LABELS = ("no_fall", FALL)

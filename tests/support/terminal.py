@@ -1,6 +1,7 @@
 """A command in a real terminal of 80 columns, as its user sees it."""
 
 import os
+import signal
 import time
 
 import pexpect
@@ -18,7 +19,12 @@ class Terminal:
         unset = ("COLUMNS", "LINES", "TTY_COMPATIBLE")
         env = {k: v for k, v in os.environ.items() if k not in unset} | {"TERM": "xterm"}
         self._child = pexpect.spawn(
-            str(BIN / "kinegate"), [*map(str, arguments)], dimensions=(ROWS, COLUMNS), env=env
+            str(BIN / "kinegate"),
+            [*map(str, arguments)],
+            dimensions=(ROWS, COLUMNS),
+            env=env,
+            # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     @property
