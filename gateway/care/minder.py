@@ -18,12 +18,14 @@ _CADENCE_HOLDS_S = 4.0
 
 
 class Minder:
-    def __init__(self, watch: ActivityWatch, care: CareConfig, clock: WallClock) -> None:
+    def __init__(
+        self, watch: ActivityWatch, care: CareConfig, clock: WallClock, *, keeps_diary: bool = True
+    ) -> None:
         self._watch, self._clock = watch, clock
         self._seconds = live_hop(watch.layout) / watch.layout.rate_hz
         self._stillness = Stillness(watch.layout)
         self.routine = Routine(watch.wearer, care)
-        self.diary = Diary()
+        self.diary, self._keeps_diary = Diary(), keeps_diary
         self._minute = self._cadence_hz = self._cadence_until = 0.0
         self._day, self._night = "", False
 
@@ -44,6 +46,8 @@ class Minder:
                 window.time, self._seconds, activity, heard, still.moved_at, still.stirred_at, night
             )
         )
+        if not self._keeps_diary:
+            return events
         if self.routine.unworn.spent:
             if not was_unworn:
                 self.diary.retract(still.stirred_at)

@@ -12,7 +12,7 @@ from gateway.wall_clock import WallClock
 def mind_recording(origin: float, wearer: Wearer) -> None:
     """`origin` is the Unix time of the recording's start."""
     care, watch, coverage = CareConfig(), wearer.activity, Coverage(wearer.name)
-    minder = Minder(watch, care, WallClock(lambda _: (origin, True), now=0.0))
+    minder = Minder(watch, care, WallClock(lambda _: (origin, True), now=0.0), keeps_diary=False)
     grace_s, cause = 60 * care.not_monitored_minutes, None
 
     def see(window: Window) -> list[Event]:
@@ -20,7 +20,6 @@ def mind_recording(origin: float, wearer: Wearer) -> None:
         # A gap has a single window, so it is seen to be long only when it ends.
         events = coverage.update(window.time, cause, grace_s) if cause else []
         events += minder.see(window)
-        minder.diary.take_notes()
         cause = (
             ("not_worn" if minder.routine.unworn.spent else None) if watch.monitored else "no_data"
         )

@@ -58,7 +58,7 @@ def mute(
 def away(
     wearer: Wearer, minutes: Minutes, by: By = None, config: ConfigFile = SYSTEM_CONFIG
 ) -> None:
-    """Say that a wearer is out, so that being out of range is no alert."""
+    """Say that a wearer is out, and may be out of range."""
     _send(config, wearer, by, action="away", minutes=minutes)
     print(f"{wearer} is away for {minutes:g} minutes. Falls within range are still reported.")
 

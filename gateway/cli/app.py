@@ -2,7 +2,7 @@
 
 import os
 
-from gateway.cli import alerts, calibrate, engine, history, technician
+from gateway.cli import alerts, calibrate, engine, history
 from gateway.cli.checkup import doctor, monitor
 from gateway.cli.demo import demo
 from gateway.cli.entry import command_group, run_command
@@ -12,13 +12,13 @@ from gateway.cli.sensors import decode, record
 from gateway.cli.setup import setup
 
 app = command_group("Activities and falls from body-worn BLE motion sensors, published over MQTT.")
-for command in (demo, run, replay, record, decode):
+for command in (
+    *(demo, run, setup, doctor, monitor),
+    *(*alerts.COMMANDS, history.report, history.erase),
+    *(replay, record, decode),
+):
     app.command()(command)
-for carer_command in (*alerts.COMMANDS, history.report, history.erase):
-    app.command(rich_help_panel="Care")(carer_command)
-for technician_command in (setup, doctor, monitor):
-    app.command(rich_help_panel=technician.PANEL)(technician_command)
-app.add_typer(calibrate.app, name="calibrate", rich_help_panel=technician.PANEL)
+app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(engine.app, name="engine")
 
 

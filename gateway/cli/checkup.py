@@ -42,7 +42,7 @@ def monitor(
     as_json: Annotated[bool, Option("--json", help="Print a JSON line each second.")] = False,
     simulate: Simulate = False,
 ) -> None:
-    """Watch a wearer's activity and links live, for a walk through the home."""
+    """Watch a wearer's activity and links live."""
     from gateway.technician.monitor import monitor
 
     with at_site(config, simulate=simulate, lively=True, endless=seconds is None) as site:

@@ -27,7 +27,7 @@ def demo(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print events as JSON Lines.")] = False,
 ) -> None:
-    """Watch a simulated wearer go through the driver, the pipeline and a broker."""
+    """Watch a simulated wearer through the pipeline and a broker."""
     import asyncio
 
     from gateway.demo.run import run_demo

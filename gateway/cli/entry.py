@@ -20,7 +20,10 @@ ModelFolders = Annotated[
 
 
 def command_group(purpose: str) -> typer.Typer:
-    return typer.Typer(help=purpose, no_args_is_help=True, pretty_exceptions_enable=False)
+    # Plain help comes in half the time that rich takes to load.
+    return typer.Typer(
+        help=purpose, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
 
 def run_command(app: typer.Typer, name: str) -> None:

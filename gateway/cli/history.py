@@ -15,7 +15,7 @@ def report(
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the pages.")] = Path(),
     config: ConfigFile = SYSTEM_CONFIG,
 ) -> None:
-    """Write an HTML page for each wearer: timeline, alerts and trends."""
+    """Write each wearer's timeline, alerts and trends as HTML."""
     from gateway.config import load_config
     from gateway.report.write import write_reports
 
@@ -28,7 +28,7 @@ def erase(
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
     config: ConfigFile = SYSTEM_CONFIG,
 ) -> None:
-    """Erase a wearer's history, open alerts and retained topics, for good."""
+    """Erase a wearer's history, open alerts and retained topics."""
     from gateway.config import load_config
     from gateway.erase import erase_wearer
 

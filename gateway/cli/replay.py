@@ -18,7 +18,7 @@ def replay(
         Backend, Option(help="auto is the CPU: one window at a time is no work for a GPU.")
     ] = "auto",
 ) -> None:
-    """Put a recording through the pipeline and print its events as JSON Lines."""
+    """Print a recording's events, as JSON Lines."""
     from engines.bundle import Bundle
     from engines.cpu import CpuEngine
     from engines.engine import Engine

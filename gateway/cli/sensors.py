@@ -20,7 +20,7 @@ def record(
     wearer: Annotated[str | None, Option(help="Needed if several are configured.")] = None,
     seconds: Annotated[float | None, Option(min=1, help="Default: until Ctrl-C.")] = None,
 ) -> None:
-    """Record one wearer's sensors, into new files that only you can read."""
+    """Record one wearer's sensors. Only you can read the new files."""
     import asyncio
 
     from gateway import recorder

@@ -12,7 +12,6 @@ from gateway.places import SYSTEM_CONFIG
 from gateway.suggest import suggestion
 
 _POSITIONS = get_args(PositionName)
-_BROKER = "Broker"
 
 
 def setup(
@@ -33,24 +32,20 @@ def setup(
         ),
     ] = None,
     gateway: Annotated[str | None, Option(metavar="NAME", help="Default: the host's.")] = None,
-    broker: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Default: localhost.", rich_help_panel=_BROKER)
+    broker: Annotated[str | None, Option(metavar="HOST:PORT", help="Default: localhost.")] = None,
+    username: Annotated[str | None, Option(metavar="NAME", help="For the broker.")] = None,
+    password_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Holds its password.")
     ] = None,
-    username: Annotated[str | None, Option(metavar="NAME", rich_help_panel=_BROKER)] = None,
-    password_file: Annotated[Path | None, Option(metavar="FILE", rich_help_panel=_BROKER)] = None,
-    ca_file: Annotated[Path | None, Option(metavar="FILE", rich_help_panel=_BROKER)] = None,
-    tls: Annotated[
-        bool | None, Option(help="Default: on, except on loopback.", rich_help_panel=_BROKER)
-    ] = None,
-    broker_test: Annotated[
-        bool, Option(help="Send a message there and back.", rich_help_panel=_BROKER)
-    ] = True,
+    ca_file: Annotated[Path | None, Option(metavar="FILE", help="Its authority, for TLS.")] = None,
+    tls: Annotated[bool | None, Option(help="Default: on, except on loopback.")] = None,
+    broker_test: Annotated[bool, Option(help="Send a message there and back.")] = True,
     config: ConfigFile = SYSTEM_CONFIG,
     yes: Yes = False,
     as_json: AsJson = False,
     simulate: Simulate = False,
 ) -> None:
-    """Add a wearer or swap a sensor, by shaking each sensor in turn."""
+    """Add a wearer or swap a sensor, by shaking each."""
     from gateway.technician.broker_setup import broker_keys
     from gateway.technician.setup import Wishes, set_up
 

@@ -15,7 +15,6 @@ from gateway.cli.options import wearer_names
 if TYPE_CHECKING:
     from gateway.technician.site import Site
 
-PANEL = "Technicians"
 _FAILED, _INTERRUPTED = 1, 130
 
 
