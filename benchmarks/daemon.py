@@ -13,9 +13,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +80,9 @@ def started(stack, command, count):
     if command[-1] == "--config":
         systemd.recv(999)
         ready_s = round(time.monotonic() - begun, 2)
+        threading.Thread(
+            target=lambda: all(iter(partial(systemd.recv, 999), b"")), daemon=True
+        ).start()
     wait_until(lambda: all(p.streaming for p in peripherals), 120)
     return process, broker, ready_s
 

@@ -19,6 +19,7 @@ from gateway.sensors.fleet import Fleet
 from gateway.sensors.radio import Radio
 from gateway.service import keep_systemd_informed, notify
 from gateway.station import phase_of
+from gateway.tasks import on_thread
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class Daemon:
         """Raises, and changes nothing, if the new configuration or a model is bad."""
         async with self._reloading:
             old = self._plan
-            new = await asyncio.to_thread(load_plan, self._path, old)
+            new = await on_thread(partial(load_plan, self._path, old))
             if new.footing != old.footing:
                 await Radio(new.config.bluetooth.adapters).require_adapter()
                 log.info("reloading: every connection is made anew")
@@ -79,7 +80,7 @@ class Daemon:
             await self._runner.on_station(partial(self._staff, new))
             if new.engines is not old.engines:
                 await self._runner.on_desk(lambda: None)  # It reports on the old ones until then.
-                await asyncio.to_thread(old.close_engines)
+                await on_thread(old.close_engines)
                 new.start_gpu()
             log.info("reloaded %s", self._path)
 

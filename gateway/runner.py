@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
@@ -17,7 +16,7 @@ from gateway.config import Config
 from gateway.desk.desk import Desk
 from gateway.post import Post
 from gateway.station import Station
-from gateway.tasks import run_until_one_ends
+from gateway.tasks import on_thread, run_until_one_ends, settle
 from gateway.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
@@ -56,7 +55,7 @@ class Runner:
     async def serve(self, others: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Until one of the others ends, a thread fails, or SIGTERM or SIGINT."""
         self._work(0.0)
-        station, desk = _on_thread(self.station.run), _on_thread(self._run_desk)
+        station, desk = on_thread(self.station.run), on_thread(self._run_desk)
         try:
             either = asyncio.wait([station, desk], return_when=asyncio.FIRST_COMPLETED)
             await run_until_one_ends([either, *others])
@@ -107,24 +106,9 @@ class Runner:
                 self._jobs.get_nowait()()
 
 
-def _settle(future: Future[T], job: Callable[[], T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
-
-
-def _on_thread(job: Job) -> asyncio.Future[object]:
-    """Not an executor's thread: one that hangs must not keep the process from ending."""
-    future: Future[object] = Future()
-    threading.Thread(target=_settle, args=(future, job), daemon=True).start()
-    return asyncio.wrap_future(future)
-
-
 async def _outcome(submit: Callable[[Job], None], job: Callable[[], T]) -> T:
     future: Future[T] = Future()
-    submit(partial(_settle, future, job))
+    submit(partial(settle, future, job))
     try:
         return await asyncio.wait_for(asyncio.wrap_future(future), STALLED_AFTER_S)
     except asyncio.TimeoutError:

@@ -5,9 +5,11 @@ import logging
 import os
 import sys
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engines.errors import KinegateError
+from gateway.tasks import on_thread
 
 if TYPE_CHECKING:
     from gateway.runner import Runner
@@ -45,7 +47,10 @@ async def keep_systemd_informed(runner: "Runner") -> None:
     while not ready or "NOTIFY_SOCKET" in os.environ:
         if (moved_at := min(runner.station.turned_at, runner.ticked_at)) > fed_at or not ready:
             summary = await runner.on_desk(runner.desk.summary)
-            notify(f"{'WATCHDOG' if ready else 'READY'}=1\nSTATUS={summary}")
+            # It blocks while systemd is not reading, and the sensors must be heard meanwhile.
+            await on_thread(
+                partial(notify, f"{'WATCHDOG' if ready else 'READY'}=1\nSTATUS={summary}")
+            )
             fed_at, ready = moved_at, True
         await asyncio.sleep(pause_s)
     await asyncio.Future()

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,14 @@ def test_the_watchdog_is_fed_only_while_the_pipeline_turns(
         )
         assert systemd.recv(999).startswith(b"READY=1\nSTATUS=0 of 1 wearers monitored")
         well = b"WATCHDOG=1\nSTATUS=1 of 1 wearers monitored; open alerts: 0; broker connected"
+        wait_until(lambda: systemd.recv(999).startswith(well))
+
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other, suppress(BlockingIOError):
+            while True:  # A systemd that is not reading must not hold up the sensors.
+                other.sendto(b"x", socket.MSG_DONTWAIT, systemd.getsockname())
+        time.sleep(5)
+        assert monitored(heard)
+        wait_until(lambda: systemd.recv(999) == b"x")
         wait_until(lambda: systemd.recv(999).startswith(well))
 
         hang.touch()
