@@ -1,6 +1,7 @@
 """`kinegate run`: the configured sensors, models and broker joined together."""
 
 import asyncio
+import gc
 import logging
 import signal
 from contextlib import closing, suppress
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 async def run_daemon(path: Path) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
     plan: Plan | None = load_plan(path)
+    gc.freeze()  # Otherwise a full collection walks every import, with an alert waiting.
     while plan:
         plan = await Daemon(path, plan).serve()
     notify("STOPPING=1")

@@ -16,7 +16,7 @@ from gateway.recognition.pipeline import Pipeline
 # A healthy link has delivered a window's last samples this soon after its end.
 _SETTLING_S = 0.25
 _LONGEST_SLEEP_S = 1.0
-_GROUP, _BEATS, _BEAT_S = 16, 5, 0.2
+_GROUP, _BEATS, _BEAT_S = 6, 5, 0.2
 _ROUNDING_S = 1e-6
 
 Report = Callable[[list[Event], list[tuple[str, Note]]], None]
