@@ -24,4 +24,4 @@ def require_known(command, words):
     while hasattr(command, "commands") and words and not words[0].startswith("-"):
         command, words = command.commands[words[0]], words[1:]
     known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
-    assert {word for word in words if word.startswith("--")} <= known, words
+    assert {word for word in words if word.startswith("--")} <= {*known, "--help"}, words
