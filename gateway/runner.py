@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any, TypeVar
 
 from engines.errors import KinegateError
@@ -32,7 +32,7 @@ _JOBS_AT_ONCE = 200
 class Runner:
     def __init__(self, config: Config, *, simulated: bool = False) -> None:
         self.clock = WallClock()
-        self._jobs: SimpleQueue[Job] = SimpleQueue()
+        self._jobs: Queue[Job] = Queue()
         self._stopping = False
         self.ticked_at = time.monotonic()
         self.desk = Desk(config, self.clock, self._jobs.put, time.monotonic, simulated=simulated)

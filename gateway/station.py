@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from engines.engine import Engine
 from gateway.care.diary import Note
@@ -39,7 +39,7 @@ class Station:
         self._report = report
         self._posts: Sequence[Post] = []
         self._engines: Sequence[Engine] = []
-        self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._jobs: Queue[Callable[[], object]] = Queue()
         self._stopping = threading.Event()
         self.turned_at = time.monotonic()
 

@@ -37,8 +37,8 @@ class TensorRtEngine:
         self._batches = 0
         self._held = ExitStack()
         self._released = threading.Event()
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], futures.Future[Any]] | None]
-        self._jobs = queue.SimpleQueue()
+        self._jobs: queue.Queue[tuple[Callable[[], Any], futures.Future[Any]] | None]
+        self._jobs = queue.Queue()
         # Unlike an executor's, this thread cannot keep the process from exiting if the GPU hangs.
         threading.Thread(target=self._work, name="tensorrt", daemon=True).start()
         try:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Queue
 from typing import Concatenate, ParamSpec
 
 from engines.errors import KinegateError
@@ -43,7 +43,7 @@ class Scribe:
         self._store: Store | None = None
         self._writes: deque[Write] = deque(maxlen=_MOST_WRITES_KEPT)
         self._read: Write | None = None
-        self._commits: SimpleQueue[tuple[float, bool, threading.Event] | None] = SimpleQueue()
+        self._commits: Queue[tuple[float, bool, threading.Event] | None] = Queue()
         self._done = threading.Event()
         self._done.set()
         self._asked_at = self._retry_at = -float("inf")

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from paho.mqtt.client import MQTTMessage
 
@@ -18,7 +18,7 @@ _PATIENCE_S = 6.0
 class Visit:
     def __init__(self, broker: BrokerConfig) -> None:
         # A message, a complaint, or nothing for a connection made.
-        self._news: SimpleQueue[MQTTMessage | str | None] = SimpleQueue()
+        self._news: Queue[MQTTMessage | str | None] = Queue()
         self._name = "{}:{}".format(*broker.endpoint)
         self.client = make_client(broker, "", lambda: self._news.put(None), complain=self._news.put)
         self.client.on_message = lambda _client, _data, message: self._news.put(message)

@@ -3,7 +3,7 @@
 import json
 import time
 from functools import cache
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from gateway.config import Config
 from gateway.desk.desk import Desk
@@ -31,7 +31,7 @@ class DeskRig:
         self.now, self.stalled = now, False
         self.system = system or (time.time() - now, True)
         self.config = config_of(folder, port, wearers, **settings)
-        self._jobs, self.clock = SimpleQueue(), WallClock(lambda _: self.system)
+        self._jobs, self.clock = Queue(), WallClock(lambda _: self.system)
         self.desk = Desk(self.config, self.clock, self._jobs.put, lambda: self.now)
         self._work()
         self.posts = {name: self._post(name) for name in wearers}
