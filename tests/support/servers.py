@@ -115,7 +115,7 @@ class Subscriber:
 
     def retained(self):
         """What the broker had stored. It sends that before any later message."""
-        self._client.publish("kinegate/end-of-retained", "end")
+        self._client.publish("kinegate/end-of-retained", "end", qos=1)  # At 0 it could overtake.
         wait_until(lambda: self.payloads("end-of-retained"))
         return {m.topic: m.payload.decode() for m in self.messages if m.retain}
 
