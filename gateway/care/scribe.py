@@ -118,7 +118,7 @@ class Scribe:
     def _open(self) -> Store:
         if self._path:
             self._path.parent.mkdir(mode=0o770, parents=True, exist_ok=True)
-            # Not `touch`: that would open the file, and closing it drops SQLite's locks.
+            # Only a new file is touched: closing any descriptor of it drops SQLite's locks.
             if not self._path.exists():
                 self._path.touch()
                 self._path.chmod(0o660)
