@@ -278,8 +278,7 @@ class AlertBook:
 
     def _remind_of(self, alert: Alert, now: float) -> Reminder:
         self._notified_at, self._reminders = now, self._reminders + 1
-        about = alert.id, alert.kind, alert.cause, alert.since
-        return Reminder(self._wearer, now, *about, len(self._open), self._reminders)
+        return alert.reminder(self._wearer, now, len(self._open), self._reminders)
 
     def _close_where(
         self,

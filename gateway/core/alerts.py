@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from gateway.core.events import ActivityChanged, Event, Monitored
+from gateway.core.events import ActivityChanged, Event, Monitored, Reminder
 from gateway.core.labels import ON_FOOT
 
 
@@ -38,6 +38,10 @@ class Alert(BaseModel):
     def incident(self) -> str:
         """An id that a fall and its `still_down` share."""
         return self.fall or self.id
+
+    def reminder(self, wearer: str, time: float, open_alerts: int, number: int) -> Reminder:
+        about = self.id, self.kind, self.cause, self.since
+        return Reminder(wearer, time, *about, open_alerts, number)
 
 
 ALERT_LIST = TypeAdapter(list[Alert])

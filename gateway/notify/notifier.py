@@ -13,6 +13,7 @@ from gateway.care.state import CareSubscriber
 from gateway.care.wearer_care import WearerCare
 from gateway.core.alerts import EMERGENCY_KINDS, Alert, policy_for
 from gateway.core.events import Reminder, derived_id, iso_time
+from gateway.core.signals import SignalKind
 from gateway.core.wall_clock import WallClock
 from gateway.notify.broker_outage import BrokerOutage
 from gateway.notify.notices import LatestReminder, Notice, WearerNotices
@@ -46,6 +47,9 @@ class Notifier(CareSubscriber):
         self._queues: dict[str, StepQueue] = {}
         self._reminders: dict[str, LatestReminder] = {}
         self._outage = BrokerOutage(care, now)
+        # What is due, by wearer and then by step. It is worked out again for those who changed.
+        self._due: dict[str, dict[str, list[DueMessage]]] = {}
+        self._changed: dict[str, None] = {}
 
     @property
     def is_busy(self) -> bool:
@@ -61,36 +65,34 @@ class Notifier(CareSubscriber):
         for step in steps:
             queue = old.get(step.name) or StepQueue(step, self._now, self._submit)
             queue.step, self._queues[step.name] = step, queue
+        self._due, self._changed = {}, dict.fromkeys(self._care.wearers)
 
     def on_event(self, message: OutboxMessage) -> None:
         if message.event_type == Reminder.event_type:
             alert = json.loads(message.text)["alert"]
             self._reminders[message.wearer] = LatestReminder(self._now(), alert)
 
+    def on_signal(self, wearer: str, kind: SignalKind) -> None:
+        """This comes with each change and each tick, also for another gateway's wearers."""
+        self._changed[wearer] = None
+
     def on_released(self, wearer: str) -> None:
         self._reminders.pop(wearer, None)
+        self._due.pop(wearer, None)
 
     on_removed = on_released
 
     def send_due(self, *, broker_connected: bool) -> None:
         """After each flush. Returns at once."""
-        now = self._now()
-        due = {
-            name: self._outage.due_to(queue.step, connected=broker_connected)
-            for name, queue in self._queues.items()
-        }
-        for wearer in self._care.wearers.values():
-            if wearer.escalations.by_id or (self._queues and wearer.book.alerts):
-                wearer.escalations.follow(now)
-                reminder, is_early = (
-                    self._reminders.get(wearer.name),
-                    partial(self._is_early, wearer),
-                )
-                notices = WearerNotices(wearer, reminder, is_early, now)
-                for name, queue in self._queues.items():
-                    due[name] += self._messages(wearer, queue.step, notices.due_to(queue.step))
+        changed, self._changed = self._changed, {}
+        for wearer in filter(None, map(self._care.wearers.get, changed)):
+            if any((by_step := self._due_for(wearer)).values()):
+                self._due[wearer.name] = by_step
+            else:
+                self._due.pop(wearer.name, None)
         for name, queue in self._queues.items():
-            queue.offer(due[name])
+            due = self._outage.due_to(queue.step, connected=broker_connected)
+            queue.offer(due + [each for by_step in self._due.values() for each in by_step[name]])
 
     def failures(self) -> dict[str, str]:
         """The alarm command also runs for other reasons, so it keeps its own."""
@@ -118,6 +120,17 @@ class Notifier(CareSubscriber):
                 for step in self._steps_for(wearer, alert)
             }
             for alert in wearer.book.alerts
+        }
+
+    def _due_for(self, wearer: WearerCare) -> dict[str, list[DueMessage]]:
+        if not (wearer.escalations.by_id or (self._queues and wearer.book.alerts)):
+            return {}
+        now, reminder = self._now(), self._reminders.get(wearer.name)
+        wearer.escalations.follow(now)
+        notices = WearerNotices(wearer, reminder, partial(self._is_early, wearer), now)
+        return {
+            name: list(self._messages(wearer, queue.step, notices.due_to(queue.step)))
+            for name, queue in self._queues.items()
         }
 
     def _steps_for(self, wearer: WearerCare, alert: Alert) -> list[Step]:
@@ -158,9 +171,8 @@ class Notifier(CareSubscriber):
                 )
 
     def _event(self, wearer: WearerCare, notice: Notice) -> str:
-        alert, count = notice.alert, len(wearer.book.alerts)
-        about = alert.id, alert.kind, alert.cause, alert.since
-        event = Reminder(wearer.name, self._now(), *about, count, notice.told.number)
+        count = len(wearer.book.alerts)
+        event = notice.alert.reminder(wearer.name, self._now(), count, notice.told.number)
         return json.dumps(event.payload(self._clock.offset) | wearer.about(event))
 
     def _sent(self, wearer: WearerCare, step: Step, notice: Notice) -> None:
