@@ -63,7 +63,7 @@ class FallEpisodes:
         self, now: float, snapshot: WearerSnapshot | None, still_down_after_s: float
     ) -> list[Event]:
         """`got_up` needs evidence. `still_down` needs none, so it also comes with no data."""
-        if not self._episodes:
+        if not self.is_down:
             return []
         judged_until = max(now - _LONGEST_WAIT_S, snapshot.judged_until if snapshot else -math.inf)
         up_at = self._got_up_at(snapshot.on_feet) if snapshot and snapshot.on_feet else None

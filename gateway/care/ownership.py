@@ -61,10 +61,10 @@ class Ownership:
         if heard:
             self._candidacies.setdefault(wearer, {})[gateway] = heard
             self._unmerged.setdefault(wearer, set()).add(gateway)
-        elif (candidacies := self._candidacies.get(wearer, {})).pop(
-            gateway, None
-        ) and not candidacies:
-            del self._candidacies[wearer]
+        elif wearer in self._candidacies:
+            self._candidacies[wearer].pop(gateway, None)
+            if not self._candidacies[wearer]:
+                del self._candidacies[wearer]
 
     def set_listed(self, wearer: str, alerts: list[Alert]) -> None:
         """The open alerts on the wearer's own topic."""
@@ -88,6 +88,9 @@ class Ownership:
         return named | {
             name for name, candidacies in self._candidacies.items() if self.gateway in candidacies
         }
+
+    def has_news_of(self, wearer: str) -> bool:
+        return wearer in self._unmerged or wearer in self._listed
 
     def take_unmerged(self, wearer: str) -> dict[str, HeardCandidacy]:
         candidacies = self._candidacies.get(wearer, {})

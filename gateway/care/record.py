@@ -48,6 +48,10 @@ class Closing(NamedTuple):
         found = self.outcome, self.note, self.claimed_by, self.claimed_at
         return AlertClosed(*head, *found, id=self.event_id)
 
+    def payload(self, wearer: str, alert: Alert) -> dict[str, object]:
+        """Of the event that was published for it."""
+        return self.event(wearer, 0.0, alert).payload(0.0) | {"time": self.at}
+
 
 class Claim(NamedTuple):
     """A carer's "I am going". `unix_end` is known if it was made while the clock was right."""

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from engines.errors import KinegateError
@@ -51,7 +52,9 @@ class CareService:
         self.ownership = Ownership(config.gateway, now())
         self.stalled = self._stopped = False
         self._wearers: dict[str, WearerCare] = {}
-        self._updated_at = now()
+        self._updated_at, self._ticked_at = now(), -math.inf
+        # Those whose snapshot has come since the last flush.
+        self._updated: dict[str, None] = {}
         # What the next flush is to store and announce.
         self._new_events: list[OutboxMessage] = []
         self._touched: dict[str, WearerCare] = {}
@@ -94,6 +97,7 @@ class CareService:
         self._updated_at = now = self._now()
         for snapshot in update.snapshots:
             self._wearer(snapshot.wearer).snapshot = snapshot
+            self._updated[snapshot.wearer] = None
         for name, entry in update.activity:
             # Only the owner counts time, but the interval that ends on the way out is still ours.
             wearer = self._wearer(name)
@@ -152,24 +156,28 @@ class CareService:
             subscriber.on_delivered(event_id)
 
     def tick(self) -> None:
-        """Once a second, and when the broker has told what it retains."""
+        """Once a second. A wearer whose snapshots come is ticked with them instead.
+
+        That spreads the work over the second, so that no event waits for all the wearers.
+        """
         if self._stopped:
             return
         now, ownership = self._now(), self.ownership
         self._clock.update(now)
         self.stalled = now - self._updated_at > STALLED_AFTER_S
         # A lost database may have left topics behind that only the broker knows of.
-        for name in filter(is_name, ownership.left_by_us() if ownership.is_current else ()):
+        left_behind = ownership.left_by_us() - self._wearers.keys() if ownership.is_current else ()
+        for name in filter(is_name, left_behind):
             self._wearer(name)
-        for wearer in () if ownership.is_reading(now) else list(self._wearers.values()):
-            self._tick_wearer(wearer, now)
+        last_tick, self._ticked_at = self._ticked_at, now
+        self._tick_wearers([w for w in self._wearers.values() if w.ticked_at <= last_tick], now)
         self.repository.maintain(self._wearers.values(), self.config, now)
 
     def broker_read(self) -> None:
         """The broker has told all that it retains, and has yet to hear our candidacies."""
         self.ownership.retained_read()
         for wearer in self._wearers.values():
-            wearer.candidacy_due = self._now()
+            wearer.candidacy_due, wearer.ticked_at = self._now(), -math.inf
         self.tick()
 
     def review_ownership(self, name: str) -> None:
@@ -188,7 +196,10 @@ class CareService:
 
         The disk is waited for until half a second after `asked_at`, however many events there are.
         """
-        events, touched, now = self._new_events, self._touched.values(), self._now()
+        now, updated, self._updated = self._now(), self._updated, {}
+        wearers = filter(None, map(self._wearers.get, updated))
+        self._tick_wearers([wearer for wearer in wearers if wearer.ticked_at < now], now)
+        events, touched = self._new_events, self._touched.values()
         self._new_events, self._touched = [], {}
         alerts_changed = self.repository.save_alerts(touched, now)
         if events or alerts_changed:
@@ -213,8 +224,14 @@ class CareService:
             else:
                 self.review_ownership(name)
 
+    def _tick_wearers(self, wearers: Iterable[WearerCare], now: float) -> None:
+        if not (self._stopped or self.ownership.is_reading(now)):
+            for wearer in wearers:
+                self._tick_wearer(wearer, now)
+
     def _tick_wearer(self, wearer: WearerCare, now: float) -> None:
         name, cause, ownership = wearer.name, self._cause(wearer), self.ownership
+        wearer.ticked_at = now
         self.review_ownership(name)
         if wearer.has_returned(now, cause):
             self._log_command(name, Command(action="back", by="kinegate"), now)

@@ -35,7 +35,7 @@ class Sharing:
     def review(self, wearer: WearerCare, cause: str | None, now: float) -> None:
         """Merge what the broker has brought, and then settle who the owner is."""
         ownership, was_owned = self._ownership, wearer.owned
-        if ownership.is_current:
+        if ownership.is_current and ownership.has_news_of(wearer.name):
             self._merge(wearer, now)
         others = ownership.others(wearer.name)
         owner = ownership.owner(wearer.name, cause, wearer.epoch, now)
@@ -132,9 +132,7 @@ class Sharing:
         if closing.event_id and (alert := closing.alert or was_open):
             if not was_open:
                 self._log_opening(name, alert, now)
-            self._log(
-                name, closing.event(name, 0.0, alert).payload(0.0) | {"time": closing.at}, now
-            )
+            self._log(name, closing.payload(name, alert), now)
 
     def _log(self, name: str, event: Mapping[str, object], now: float) -> None:
         with suppress(ValueError, OverflowError):

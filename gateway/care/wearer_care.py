@@ -69,6 +69,7 @@ class WearerCare:
         self.other_owner: tuple[str, str | None] | None = None
         self.epoch, self.candidacy_due = 0, -math.inf
         self.announced_cause: str | None = None
+        self.ticked_at = -math.inf
         self._absence = AbsenceTracker()
         # Events that wait for the owner to have its say, each with the time until when.
         self._deferred: list[tuple[float, Event]] = []

@@ -56,8 +56,7 @@ class Recorder:
         for closing in record.closed.values():
             if closing.alert:
                 self.open_alert(wearer, closing.alert, now, None)
-                event = closing.event(wearer, unix_time(closing.at), closing.alert)
-                payloads.append(event.payload(0.0))
+                payloads.append(closing.payload(wearer, closing.alert))
         for payload in payloads:
             self._save(wearer, EventPayload.model_validate(payload), now, is_inferred=True)
 

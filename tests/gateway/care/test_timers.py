@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from engines.layout import Sensor
+from gateway.care.state import CareSubscriber
+from gateway.core.snapshot import PipelineUpdate
 from gateway.motion.samples import Samples
 from tests.support.motion import worn
 from tests.support.rigs import kinds
@@ -68,3 +70,19 @@ def test_stillness_is_counted_across_a_restart_unless_the_wearer_moved(
     assert first.open() == []
     getattr(first, stop)()
     assert home(breathing(tilt_after), now=first.now + 5, care=limits).advance(75).open() == alerts
+
+
+def test_a_wearer_is_ticked_once_a_second_with_their_snapshots_or_without(care):
+    rig, ticks = care(["a", "b"]).advance(1), []
+    rig.stalled, start = True, rig.now
+    subscriber = CareSubscriber()
+    subscriber.on_state = lambda state: ticks.append((state.name, rig.now - start))
+    rig.worker.care.subscribers.append(subscriber)
+    for second in range(4):
+        rig.advance(0.25)
+        if second < 2:
+            rig.worker.report(PipelineUpdate(snapshots=[rig.snapshots["a"]]))
+            rig.worker.step(0)
+        rig.advance(0.75)
+    assert [time for name, time in ticks if name == "a"] == [0.25, 1.25, 3, 4]
+    assert [time for name, time in ticks if name == "b"] == [1, 2, 3, 4]
