@@ -18,6 +18,8 @@ class CpuEngine:
         options = onnxruntime.SessionOptions()
         # A pool would spin between windows and cost more than these small graphs do.
         options.intra_op_num_threads = 1
+        # The arena would keep the memory of the largest batch for good.
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         try:
             self._session = onnxruntime.InferenceSession(
@@ -32,9 +34,8 @@ class CpuEngine:
         if len(motion) > _LARGEST_BATCH:
             parts = (slice(n, n + _LARGEST_BATCH) for n in range(0, len(motion), _LARGEST_BATCH))
             return np.concatenate([self.infer(motion[part], valid[part]) for part in parts])
-        probabilities: Float32 = self._session.run([PROBABILITIES], {MOTION: motion, VALID: valid})[
-            0
-        ]
+        inputs = {MOTION: motion, VALID: valid}
+        probabilities: Float32 = self._session.run([PROBABILITIES], inputs)[0]
         return probabilities
 
     def close(self) -> None:

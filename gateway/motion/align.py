@@ -3,36 +3,19 @@
 import math
 import sys
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from engines.layout import AXES, Float32, Layout, Sensor
-from gateway.motion.resample import LONGEST_BRIDGED_GAP_S, Resampler, SampleBuffer
+from engines.layout import AXES, Layout, Sensor
+from gateway.motion.resample import LONGEST_BRIDGED_GAP_S, Resampler, SampleBuffer, sliding
 from gateway.motion.samples import Recording, Samples, extent
+from gateway.motion.window import Batch, Window
 
 _HOPS_AT_ONCE = 32
 _FORGET_EVERY_S = 8.0
-_LEAST_COVERAGE = 0.5
 _ROUNDING_S = 1e-6
 # Samples that come later than this after their window was cut are not judged.
 LATEST_SAMPLES_S = 10.0
-
-
-class Window(NamedTuple):
-    """Sensors × axes × samples (S × Q × R), ending at `time`. `motion` is 0 where `valid` is."""
-
-    time: float
-    motion: Float32
-    valid: Float32
-
-    def covered(self) -> list[bool]:
-        """For each sensor, whether it has enough of the window to be judged."""
-        least = _LEAST_COVERAGE * self.valid.shape[1]
-        return [count >= least for count in self.valid.sum(axis=1).tolist()]
-
-    def last(self, samples: int) -> "Window":
-        return Window(self.time, self.motion[:, :, -samples:], self.valid[:, -samples:])
 
 
 def live_hop(layout: Layout) -> int:
@@ -60,7 +43,7 @@ class Aligner:
         self._hop_s = self._hop / layout.rate_hz
         self._shift = round(phase * self._hop)
         self._shift_s = self._shift / layout.rate_hz
-        self._resampler = Resampler(len(layout.sensors), layout.rate_hz, self._hop)
+        self._resampler = Resampler(layout.rate_hz, self._hop)
         self._lateness_s = lateness_s
         self._buffers = {s: SampleBuffer() for s in layout.sensors if s in lateness_s}
         self._by_index = {layout.sensors.index(s): buffer for s, buffer in self._buffers.items()}
@@ -126,7 +109,7 @@ class Aligner:
         sensors, rows, overlap = self._tail.shape
         length = math.ceil(overlap / self._hop) * self._hop
         if length:
-            grid = np.empty((sensors, rows, length), np.float32)
+            grid = np.zeros((sensors, rows, length), np.float32)
             first = (self._next - 1) * self._hop + self._shift - length
             self._resampler.grid(self._by_index, first, grid)
             self._tail = grid[:, :, length - overlap :]
@@ -143,19 +126,19 @@ class Aligner:
     def _cut(self, hops: int) -> Iterator[Window]:
         first, hop = self._next, self._hop
         sensors, rows, overlap = self._tail.shape
-        grid = np.empty((sensors, rows, overlap + hops * hop), np.float32)
+        grid = np.zeros((sensors, rows, overlap + hops * hop), np.float32)
         grid[:, :, :overlap] = self._tail
         self._resampler.grid(self._by_index, (first - 1) * hop + self._shift, grid[:, :, overlap:])
         self._tail = grid[:, :, hops * hop :]
         self._go_to(first + hops)
         if self.due >= self._forgot_at + _FORGET_EVERY_S:
             self._forget_old_samples()
-        for n in range(hops):
-            block = grid[:, :, n * hop : n * hop + self._layout.samples]
-            valid = block[:, AXES]
-            was_silent, self._silent = self._silent, not (valid[0, -1] or valid.any())
-            if not (was_silent and self._silent):
-                yield Window((first + n) * self._hop_s + self._shift_s, block[:, :AXES], valid)
+        blocks = sliding(grid, hops, hop, overlap + hop)
+        batch = Batch(blocks[:, :, :AXES], blocks[:, :, AXES], is_sequence=True)
+        for n, heard in enumerate(batch.valid.max(axis=(1, 2)).tolist()):
+            was_silent, self._silent = self._silent, not heard
+            if heard or not was_silent:
+                yield Window.in_batch((first + n) * self._hop_s + self._shift_s, batch, n)
 
     def _forget_old_samples(self) -> None:
         self._forgot_at = self.due

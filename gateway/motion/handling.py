@@ -14,7 +14,7 @@ _SPINNING_FALL, _SPINNING_FALL_S = 0.2, 0.16
 _BOUNCES_S = 0.8
 # The root mean square about the mean, in m/s².
 _AT_REST, _DEAD_STILL = 0.15, 0.07
-_SHAKE_S, _WEAKEST_STROKE, _FEWEST_STROKES = 1.0, 5.5, 5
+_SHAKE_S, WEAKEST_STROKE, _FEWEST_STROKES = 1.0, 5.5, 5
 _MOST_STROKES_RUNNING = 7
 _ROUGHLY_ONE_LINE = 0.7
 # A sine wave peaks at 1.41 times its root mean square.
@@ -48,10 +48,9 @@ def was_dropped(acceleration: Float32, rate_hz: float) -> bool:
     return after.shape[1] >= rate_hz and spread(after) < _DEAD_STILL
 
 
-def may_be_shaken(centred: Float32, its_spread: float) -> bool:
-    """A cheap test of one second, less its mean: strong, along one line, and to and fro."""
-    if its_spread < _WEAKEST_STROKE:
-        return False
+def may_be_shaken(acceleration: Float32, its_spread: float) -> bool:
+    """A cheap test of one second with a spread of `WEAKEST_STROKE`: along a line, to and fro."""
+    centred = _centred(acceleration)
     # The strongest reading points along the strokes.
     along = centred[:, np.einsum("qr,qr->r", centred, centred).argmax()] @ centred
     peak = float(along.max())
@@ -67,7 +66,7 @@ def was_shaken(acceleration: Float32, rate_hz: float) -> bool:
     size = _sizes(acceleration)
     hardest, length = int(size.argmax()), round(_SHAKE_S * rate_hz)
     earliest = max(0, hardest - length - round(_PUT_DOWN_WITHIN_S * rate_hz))
-    may_run = spread(acceleration[:, :length]) > _WEAKEST_STROKE
+    may_run = spread(acceleration[:, :length]) > WEAKEST_STROKE
     return any(
         size[hardest] <= _HARDER_THAN_STROKES * size[start : start + length].max()
         and _is_to_and_fro(acceleration[:, start : start + length], may_run=may_run)
@@ -79,16 +78,16 @@ def _is_to_and_fro(acceleration: Float32, *, may_run: bool) -> bool:
     """Strong and even strokes along one line, and quicker than a runner's arm."""
     centred = _centred(acceleration)
     # Half of the readings must be strong, and none can be stronger along a line than it is.
-    if 2 * np.count_nonzero(_sizes(centred) >= _WEAKEST_STROKE) < centred.shape[1]:
+    if 2 * np.count_nonzero(_sizes(centred) >= WEAKEST_STROKE) < centred.shape[1]:
         return False
     powers, directions = np.linalg.eigh(centred @ centred.T)
     along = directions[:, -1] @ centred
     if powers[-1] < _ALONG_ONE_LINE * powers.sum():
         return False
-    strokes = np.count_nonzero(np.diff(along[np.abs(along) > _WEAKEST_STROKE / 2] > 0))
+    strokes = np.count_nonzero(np.diff(along[np.abs(along) > WEAKEST_STROKE / 2] > 0))
     if strokes < _FEWEST_STROKES or np.abs(along).max() > _MOST_PEAKED * along.std():
         return False
-    if median(np.abs(along).tolist()) < _WEAKEST_STROKE:
+    if median(np.abs(along).tolist()) < WEAKEST_STROKE:
         return False
     # A runner bounces nearly as quickly, but for longer, up and down, and is at most weightless.
     up = acceleration.mean(axis=1) / GRAVITY

@@ -3,7 +3,8 @@
 import numpy as np
 
 from engines.layout import AXES, Layout
-from gateway.motion.align import LATEST_SAMPLES_S, Window, live_hop
+from gateway.motion.align import LATEST_SAMPLES_S, live_hop
+from gateway.motion.window import Window
 
 
 class MotionHistory:

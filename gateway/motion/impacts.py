@@ -1,12 +1,14 @@
 """Finds the jolts that could be a fall, and cuts the window around each."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from engines.layout import GRAVITY, Float32, Layout
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
+from gateway.motion.window import Measure, Window
 
 AFTERMATH_S = 3.0
 # In g above gravity, after the grid's low-pass.
@@ -31,7 +33,7 @@ class Impact(NamedTuple):
 
 def excess(acceleration: Float32) -> Float32:
     """S × Q × R to S × R: how far the acceleration is above 1 g, in g."""
-    size: Float32 = np.sqrt(np.einsum("sqr,sqr->sr", acceleration, acceleration))
+    size: Float32 = np.sqrt(np.einsum("...qr,...qr->...r", acceleration, acceleration))
     return np.maximum(size / np.float32(GRAVITY) - 1, 0)
 
 
@@ -52,6 +54,12 @@ def find_jolt(strength: Float32, first: int, hop: int) -> int | None:
     return None if min(earlier.max(initial=0), later.max()) >= _LIKE_A_STEP * peak else at
 
 
+@cache
+def _strength_over(rows: tuple[int, ...]) -> Measure:
+    """The same function for the same rows, so that one call serves all wearers in a batch."""
+    return lambda motion, _: excess(motion.take(rows, axis=1)).sum(axis=1)
+
+
 class ImpactFinder:
     """Reads windows of `search_layout`, a hop longer than the model's, so no moment is missed."""
 
@@ -65,12 +73,13 @@ class ImpactFinder:
             if sensor.kind == "accelerometer" and sensor.position in (positions or layout.positions)
         }
         self._positions, self._rows = list(rows), np.array(list(rows.values()), np.intp)
+        self._strength = _strength_over(tuple(rows.values()))
         self._after = round(AFTERMATH_S * layout.rate_hz)
         # The hop whose aftermath has just come in begins here.
         self._first = layout.samples - self._after
 
     def find(self, search: Window) -> Impact | None:
-        strength = excess(search.motion.take(self._rows, axis=0)).sum(axis=0)
+        strength = search.measured(self._strength)
         at = find_jolt(strength, self._first, self._hop)
         return None if at is None else self._cut(search, at, float(strength[at]))
 

@@ -1,30 +1,37 @@
 """Learns each sensor's vertical from walking, and turns windows so that z points up."""
 
+import copy
 import math
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 
-from engines.layout import AXES, GRAVITY, Float32, Layout, Sensor
-from gateway.motion.align import Window
+from engines.layout import AXES, GRAVITY, Float32, Layout
 from gateway.motion.directions import Vector, unit
 from gateway.motion.verticals import Vertical, WristVertical
+from gateway.motion.window import Window
+
+# Row by row.
+Rotation = tuple[float, ...]
+_UNTURNED, _MASKED = (1, 0, 0, 0, 1, 0, 0, 0, 1), (0,) * AXES**2
 
 
 def rotation_to_upright(vertical: Vector) -> Float32:
     """A rotation that takes the unit vector `vertical` to +z. Its heading is arbitrary."""
+    return np.array(_rotation(vertical), np.float32).reshape(AXES, AXES)
+
+
+def _rotation(vertical: Vector) -> Rotation:
     x, y, z = vertical
     # Turning over first, where needed, keeps the division away from zero.
     flip = math.copysign(1.0, z)
     y, z = y * flip, z * flip
     k = 1 / (1 + z)
-    return np.array(
-        [
-            (1 - k * x * x, -k * x * y * flip, -x * flip),
-            (-k * x * y, (1 - k * y * y) * flip, -y * flip),
-            (x, y * flip, z * flip),
-        ],
-        np.float32,
+    return (
+        *(1 - k * x * x, -k * x * y * flip, -x * flip),
+        *(-k * x * y, (1 - k * y * y) * flip, -y * flip),
+        *(x, y * flip, z * flip),
     )
 
 
@@ -32,24 +39,33 @@ class Mounting:
     """One wearer's verticals."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._rows = {
-            position: [i for i, s in enumerate(layout.sensors) if s.position == position]
-            for position in layout.positions
+        self._positions = [sensor.position for sensor in layout.sensors]
+        self._accelerometers = {
+            s.position: row for row, s in enumerate(layout.sensors) if s.kind == "accelerometer"
         }
         self._learners = {position: _learner(position) for position in layout.positions}
-        # The known verticals, in each sensor's own axes. Replaced whole, for other threads.
+        # The known verticals, in each sensor's own axes. Replaced whole, never changed.
         self.verticals: Mapping[str, Vector] = {}
         self.forgotten: set[str] = set()
-        self._rotations = np.zeros((len(layout.sensors), AXES, AXES), np.float32)
-        self._oriented = np.zeros((len(layout.sensors), 1), np.float32)
+        # The verticals for which the rotations were last worked out.
+        self._turned_by: Mapping[str, Vector] = {}
+        self._rotations = self._rotations_for({}, _MASKED)
+
+    def copy(self) -> "Mounting":
+        """One that can learn without changing this one."""
+        other = copy.copy(self)
+        other._learners = {position: each.copy() for position, each in self._learners.items()}
+        other.forgotten = set(self.forgotten)
+        return other
 
     def learn(self, walking: Window) -> None:
         """Learn from a window, in sensor axes, in which the wearer walked."""
+        learned = {}
         for position, direction in self._mean_directions(walking).items():
             (learner := self._learners[position]).learn(direction)
             if vertical := learner.direction:
-                self._orient(position, vertical)
+                learned[position] = vertical
+        self._orient(learned)
 
     def end_walk(self) -> None:
         """The latest window did not show walking."""
@@ -58,16 +74,15 @@ class Mounting:
 
     def assume(self, position: str, vertical: Vector) -> None:
         """Start from a vertical found earlier. Walking corrects it like any other."""
-        if position in self._rows:
+        if position in self._learners:
             self._learners[position] = _learner(position, vertical)
-            self._orient(position, vertical)
+            self._orient({position: vertical})
 
     def forget(self, position: str) -> None:
         """A sensor that was off the body may come back another way round."""
-        if position in self._rows:
+        if position in self._learners:
             self._learners[position] = _learner(position)
             self.verticals = {p: up for p, up in self.verticals.items() if p != position}
-            self._oriented[self._rows[position]] = 0.0
             self.forgotten.add(position)
 
     def upright(self, window: Window) -> tuple[Window, bool]:
@@ -76,35 +91,35 @@ class Mounting:
         Sensors with no vertical yet are masked. If that leaves nothing, each is turned by its own
         mean in this window: right for walking, but blind to posture.
         """
-        learned = Window(
-            window.time, self._rotations @ window.motion, window.valid * self._oriented
-        )
-        if any(learned.covered()):
-            return learned, True
-        rotations = np.tile(np.eye(AXES, dtype=np.float32), (len(self._rotations), 1, 1))
-        for position, direction in self._mean_directions(window).items():
-            rotations[self._rows[position]] = rotation_to_upright(direction)
-        return window._replace(motion=rotations @ window.motion), False
+        oriented, valid = [position in self.verticals for position in self._positions], window.valid
+        if not any(compress(window.covered(), oriented)):
+            rotations = self._rotations_for(self._mean_directions(window), _UNTURNED)
+            return Window(window.time, rotations @ window.motion, valid), False
+        if self._turned_by is not self.verticals:
+            self._turned_by = self.verticals
+            self._rotations = self._rotations_for(self.verticals, _MASKED)
+        if not all(oriented):
+            valid = valid * np.array(oriented)[:, None]
+        return Window(window.time, self._rotations @ window.motion, valid), True
 
-    def _orient(self, position: str, vertical: Vector) -> None:
-        self.verticals = {**self.verticals, position: vertical}
-        self.forgotten.discard(position)
-        rotation = rotation_to_upright(vertical)
-        for row in self._rows[position]:
-            self._rotations[row], self._oriented[row, 0] = rotation, 1.0
+    def _orient(self, verticals: Mapping[str, Vector]) -> None:
+        self.verticals = {**self.verticals, **verticals}
+        self.forgotten.difference_update(verticals)
+
+    def _rotations_for(self, verticals: Mapping[str, Vector], otherwise: Rotation) -> Float32:
+        """S × 3 × 3."""
+        known = {position: _rotation(up) for position, up in verticals.items()}
+        rotations = [known.get(position, otherwise) for position in self._positions]
+        return np.array(rotations, np.float32).reshape(-1, AXES, AXES)
 
     def _mean_directions(self, window: Window) -> dict[str, Vector]:
-        sums, counts = window.motion.sum(axis=2).tolist(), window.valid.sum(axis=1).tolist()
-        rows = zip(self._layout.sensors, window.covered(), sums, counts, strict=True)
+        """Of the accelerometers that hold gravity."""
+        sums, counts, covered = window.sums(), window.counts(), window.covered()
         return {
-            sensor.position: unit(*total)
-            for sensor, covered, total, count in rows
-            if covered and _holds_gravity(sensor, math.hypot(*total) / count)
+            position: unit(*sums[row])
+            for position, row in self._accelerometers.items()
+            if covered[row] and math.hypot(*sums[row]) / counts[row] > GRAVITY / 3
         }
-
-
-def _holds_gravity(sensor: Sensor, mean_size: float) -> bool:
-    return sensor.kind == "accelerometer" and mean_size > GRAVITY / 3
 
 
 def _learner(position: str, assumed: Vector | None = None) -> Vertical:

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.layout import AXES, Float32, Float64
 from gateway.motion.samples import LARGEST_READING, Samples, all_possible
@@ -79,8 +81,8 @@ class Resampler:
     the samples were cut into blocks.
     """
 
-    def __init__(self, sensors: int, rate_hz: float, hop: int) -> None:
-        self._sensors, self._hop = sensors, hop
+    def __init__(self, rate_hz: float, hop: int) -> None:
+        self._hop = hop
         self._factor = math.ceil(_FINE_RATE_HZ / rate_hz)
         self._fine_rate_hz = rate_hz * self._factor
         self._half = _FILTER_HALF_WIDTH_STEPS * self._factor - 1
@@ -89,25 +91,43 @@ class Resampler:
         self.margin_s = self.reach_s + LONGEST_BRIDGED_GAP_S
 
     def grid(self, buffers: Mapping[int, SampleBuffer], first: int, out: Float32) -> None:
-        """Fills S × 4 × whole hops: three axes, then validity. `buffers` is by sensor index."""
-        count, hop, factor = out.shape[2], self._hop, self._factor
+        """Fills S × 4 × whole hops: three axes, then validity.
+
+        `buffers` is by sensor index. The rows of other sensors are left as they are.
+        """
+        count, factor = out.shape[2], self._factor
         start, stop = first * factor - self._half, (first + count - 1) * factor + 1 + self._half
         times = np.arange(start, stop, dtype=float)
         times /= self._fine_rate_hz
-        fine = np.zeros((self._sensors, AXES + 1, len(times)))
         span = start / self._fine_rate_hz, (stop - 1) / self._fine_rate_hz
-        whole = [_interpolate(buffer, times, span, fine[n]) for n, buffer in buffers.items()]
-        rows, width = fine.reshape(-1, len(times)), len(self._filter)
-        # A hop at a time, because the rounding of a product depends on its shape.
-        for at in range(0, count, hop):
-            filtered = rows[:, at * factor : at * factor + width] @ self._filter
-            filtered = filtered.reshape(self._sensors, AXES + 1, hop)
-            if not all(whole):
+        fine, sensors = np.empty((len(buffers), AXES, len(times))), list(buffers)
+        masks = [_interpolate(b, times, span, fine[n]) for n, b in enumerate(buffers.values())]
+        filtered = self._filtered(fine.reshape(-1, len(times)), count).reshape(-1, AXES, count)
+        out[sensors, AXES] = 1.0
+        for sensor, axes, mask in zip(sensors, filtered, masks, strict=True):
+            if mask is not None:
                 # Dividing by the filtered mask keeps the edge of a gap from sagging towards zero.
-                weight = filtered[:, AXES:]
+                (weight,) = self._filtered(mask[None], count)
                 weight[np.abs(weight - 1) < _ROUNDING] = 1.0
-                filtered *= (weight > 0.5) / np.maximum(weight, 0.5)
-            out[:, :, at : at + hop] = filtered
+                out[sensor, AXES] = is_valid = weight > 0.5
+                axes *= is_valid / np.maximum(weight, 0.5)
+        out[sensors, :AXES] = filtered
+
+    def _filtered(self, rows: Float64, count: int) -> Float64:
+        """A product for each hop, because the rounding of a product depends on its shape."""
+        hop = self._hop
+        hops = sliding(rows, count // hop, hop * self._factor, len(self._filter))
+        filtered: Float64 = (hops @ self._filter).transpose(1, 0, 2).reshape(len(rows), count)
+        return filtered
+
+
+def sliding(array: NDArray[Any], count: int, step: int, length: int) -> NDArray[Any]:
+    """Overlapping views along the last axis of a contiguous array, on a new first axis.
+
+    NumPy's `sliding_window_view` takes twenty times as long.
+    """
+    shape, strides = (count, *array.shape[:-1], length), (step * array.itemsize, *array.strides)
+    return np.ndarray(shape, array.dtype, array, strides=strides)
 
 
 @cache
@@ -123,18 +143,20 @@ def _filter_matrix(factor: int, half: int, hop: int) -> Float64:
 
 def _interpolate(
     buffer: SampleBuffer, times: Float64, span: tuple[float, float], out: Float64
-) -> bool:
-    """Whether the samples cover all the times, which run over `span`."""
+) -> Float64 | None:
+    """Returns a mask of the times, which run over `span`, unless the samples cover them all."""
     rows = buffer.rows
     if len(known := rows[0]) < 2:
-        return False
-    out[0], out[1] = np.interp(times, known, rows[1]), np.interp(times, known, rows[2])
-    out[2], out[AXES] = np.interp(times, known, rows[3]), 1.0
+        out[:] = 0
+        return np.zeros(len(times))
+    for axis in range(AXES):
+        out[axis] = np.interp(times, known, rows[1 + axis])
     if known.item(0) <= span[0] >= buffer.unbroken_since and span[1] < buffer.latest:
-        return True
+        return None
     first, last = known.searchsorted(span, side="right")
     known = known[max(0, first - 1) : last + 1]
-    short = np.zeros(len(known) + 1, bool)
-    short[1:-1] = known[1:] - known[:-1] <= LONGEST_BRIDGED_GAP_S
-    out *= short[known.searchsorted(times, side="right")]
-    return False
+    is_short = np.zeros(len(known) + 1)
+    is_short[1:-1] = known[1:] - known[:-1] <= LONGEST_BRIDGED_GAP_S
+    mask: Float64 = is_short[known.searchsorted(times, side="right")]
+    out *= mask
+    return mask

@@ -1,8 +1,9 @@
 """One sensor's vertical, from its mean direction in each window of walking."""
 
 import math
+from copy import deepcopy
 
-from gateway.motion.directions import Vector, cosine, unit
+from gateway.motion.directions import Vector, cosine, towards
 
 WINDOWS_TO_LEARN = 5
 _MEMORY_WINDOWS, _VOTING_WINDOWS = 60, 300
@@ -25,8 +26,7 @@ class _MeanDirection:
         self.count += 1
         self.votes += 1
         share = 1 / min(self.count, _MEMORY_WINDOWS)
-        pairs = zip(self.direction, direction, strict=True)
-        self.direction = unit(*(old + share * (new - old) for old, new in pairs))
+        self.direction = towards(self.direction, direction, share)
         return True
 
 
@@ -42,6 +42,9 @@ class Vertical:
     @property
     def direction(self) -> Vector | None:
         return self._known.direction if self._known else None
+
+    def copy(self) -> "Vertical":
+        return deepcopy(self)
 
     def learn(self, direction: Vector) -> None:
         candidate, self._candidate = self._candidate, None

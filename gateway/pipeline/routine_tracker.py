@@ -9,7 +9,8 @@ from gateway.core.events import Event
 from gateway.core.labels import UNKNOWN
 from gateway.core.snapshot import PipelineMemory
 from gateway.core.wall_clock import WallClock
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
+from gateway.motion.window import Window
 from gateway.pipeline.activity_log import ActivityLog
 from gateway.pipeline.routine import Observation, Routine
 from gateway.pipeline.walks import WalkTracker

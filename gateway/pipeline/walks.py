@@ -7,7 +7,8 @@ import numpy as np
 from engines.layout import KINDS, Sensor
 from gateway.core.events import Event, Walk
 from gateway.core.labels import ON_FOOT, RUNNING, WALKING
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
+from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 from gateway.recognition.cadence import cadence_hz
 from gateway.recognition.strides import stride_speeds
@@ -46,7 +47,7 @@ class WalkTracker:
 
     def see(self, window: Window) -> list[Event]:
         steady = self._activity.steady
-        stepping = steady.on_foot >= _SURE_OF_STEPS and bool(window.valid[:, -1].any())
+        stepping = steady.on_foot >= _SURE_OF_STEPS and any(window.last(1).counts())
         if not (stepping or self._seconds):
             return []
         self._seconds.append(window.last(self._hop))
@@ -118,5 +119,6 @@ class WalkTracker:
 
 
 def _joined(seconds: list[Window]) -> Window:
-    times, motion, valid = zip(*seconds, strict=True)
-    return Window(times[-1], np.concatenate(motion, axis=2), np.concatenate(valid, axis=1))
+    motion = np.concatenate([second.motion for second in seconds], axis=2)
+    valid = np.concatenate([second.valid for second in seconds], axis=1)
+    return Window(seconds[-1].time, motion, valid)

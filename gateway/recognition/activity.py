@@ -1,16 +1,19 @@
 """One wearer's steady activity, and the vertical that it rests on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
 
 from engines.bundle import Manifest
 from engines.layout import Sensor
 from gateway.core.events import ActivityChanged, Event
 from gateway.core.labels import POSTURES, STEPPING, WALKING
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
 from gateway.motion.mounting import Mounting
+from gateway.motion.window import Window
 from gateway.recognition.bed_rest import BedRest
 from gateway.recognition.detector import InferenceRequest, has_needed_sensors
+from gateway.recognition.lookahead import Lookahead
 from gateway.recognition.posture import PostureMemory
 from gateway.recognition.seated_trunk import SeatedTrunk
 from gateway.recognition.smoothing import SteadyActivity, Verdict
@@ -29,6 +32,8 @@ class ActivityDetector:
         self.steady = SteadyActivity()
         self.bed_rest, self.seated_trunk = BedRest(), SeatedTrunk()
         self._hop_s = live_hop(self.layout) / self.layout.rate_hz
+        self._lookahead = Lookahead(self.mounting, self._hop_s) if self.mounting else None
+        self._is_learning = False
         # Set by whoever knows the hour.
         self.is_night = False
         self.heard: list[Sensor] = []
@@ -43,21 +48,26 @@ class ActivityDetector:
         elif position == "wrist":
             self.bed_rest.reset()
 
-    def see(self, window: Window) -> InferenceRequest | list[Event]:
-        sensors = zip(self.layout.sensors, window.covered(), strict=True)
-        self.heard = [sensor for sensor, covered in sensors if covered]
+    def see(self, window: Window) -> Sequence[InferenceRequest | Event]:
+        self.heard = list(compress(self.layout.sensors, window.covered()))
         self.monitored = has_needed_sensors(self.heard, self._manifest)
         if not self.monitored:
             self._posture.forget()
             return self._events(self.steady.lose_data(), window.time)
-        framed, knows_vertical = self.mounting.upright(window) if self.mounting else (window, True)
-        if knows_vertical and self.mounting and self.mounting.forgotten:
-            self.heard = [s for s in self.heard if s.position not in self.mounting.forgotten]
-        return InferenceRequest(framed, partial(self._answer, window, knows_vertical))
+        if not (self.mounting and self._lookahead):
+            return [InferenceRequest(window, partial(self._answer, window, True))]
+        if known := self._lookahead.answer_for(window):
+            return self._answer(window, known.knows_vertical, known.probabilities)
+        framed, knows_vertical = self.mounting.upright(window)
+        ahead = self._lookahead.requests_after(window, walking=self._is_learning)
+        return [InferenceRequest(framed, partial(self._answer, window, knows_vertical)), *ahead]
 
     def _answer(self, raw: Window, knows_vertical: bool, probabilities: list[float]) -> list[Event]:
         chances = dict(zip(self._manifest.labels, probabilities, strict=True))
-        if self.mounting and _shows_vertical(chances, knows_vertical):
+        if knows_vertical and self.mounting and self.mounting.forgotten:
+            self.heard = [s for s in self.heard if s.position not in self.mounting.forgotten]
+        self._is_learning = _shows_vertical(chances, knows_vertical)
+        if self.mounting and self._is_learning:
             self.mounting.learn(raw)
         elif self.mounting:
             self.mounting.end_walk()

@@ -4,9 +4,10 @@ import math
 
 from engines.layout import Layout, Sensor
 from gateway.core.labels import SITTING
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
 from gateway.motion.directions import cosine
 from gateway.motion.impacts import AFTERMATH_S
+from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 
 _UPRIGHT_COSINE, _DOWN_COSINE = math.cos(math.radians(35)), math.cos(math.radians(60))
@@ -51,7 +52,7 @@ class CollapseFinder:
         verticals = self._activity.mounting.verticals if self._activity.mounting else {}
         if "chest" not in verticals:
             return None
-        sums, cosines = window.motion[:, :, -self._hop :].sum(axis=2).tolist(), {}
+        sums, cosines = window.last(self._hop).sums(), {}
         for position, row in self._rows.items():
             if position in verticals and any(sums[row]):
                 cosines[position] = cosine(sums[row], verticals[position])

@@ -7,7 +7,7 @@ from engines.bundle import Manifest
 from engines.errors import KinegateError
 from engines.layout import Layout, Sensor
 from gateway.core.events import Event
-from gateway.motion.align import Window
+from gateway.motion.window import Window
 
 
 class InferenceRequest(NamedTuple):
@@ -21,13 +21,13 @@ class Detector(Protocol):
     # Of the windows that it is to be shown.
     layout: Layout
 
-    def see(self, window: Window) -> InferenceRequest | Sequence[InferenceRequest | Event]: ...
+    def see(self, window: Window) -> Sequence[InferenceRequest | Event]: ...
 
 
 def has_needed_sensors(sensors: Collection[Sensor], manifest: Manifest) -> bool:
     read = manifest.layout.sensors
     if manifest.any_subset:
-        return any(sensor.kind == "accelerometer" and sensor in sensors for sensor in read)
+        return any(sensor.kind == "accelerometer" and sensor in read for sensor in sensors)
     return all(sensor in sensors for sensor in read)
 
 

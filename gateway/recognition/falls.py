@@ -10,9 +10,9 @@ from functools import partial
 from engines.bundle import Manifest
 from gateway.core.events import Event, Fall, ImpactThenSilence, PossibleFall
 from gateway.core.labels import FALL, SAME_FALL_WITHIN_S, FallSensitivity
-from gateway.motion.align import Window
 from gateway.motion.history import MotionHistory
 from gateway.motion.impacts import AFTERMATH_S, Impact, ImpactFinder
+from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 from gateway.recognition.collapse import CollapseFinder
 from gateway.recognition.detector import InferenceRequest

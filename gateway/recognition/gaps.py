@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.layout import Layout
+from engines.layout import Float32, Layout
 from gateway.core.events import Event, Fall, ImpactThenSilence
 from gateway.core.labels import LYING, ON_FOOT, SAME_FALL_WITHIN_S, STANDING
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
 from gateway.motion.directions import cosine
 from gateway.motion.handling import spread
 from gateway.motion.impacts import AFTERMATH_S, excess
+from gateway.motion.window import Window
 
 # In g above gravity, after the grid's low-pass.
 _HARD_IMPACT, _HARDEST_HEEL_STRIKE = 1.2, 3.0
@@ -70,8 +71,7 @@ class GapRules:
         for event in found:
             if isinstance(event, Fall | ImpactThenSilence):
                 self._last_alarm = max(self._last_alarm, event.time)
-        heard = np.asarray(window.valid.any(axis=0))
-        is_whole = bool(heard.all())
+        heard, is_whole = window.measured(_heard), bool(window.measured(_is_whole))
         if not is_whole and not heard.any() and window.time - self._whole_at < self._window_s:
             # What was heard has been masked since. That is no gap.
             self.forget_gaps()
@@ -167,3 +167,12 @@ class GapRules:
                     later.motion[row, :, last].sum(axis=1).tolist(),
                 )
         return turns
+
+
+def _heard(_motion: Float32, valid: Float32) -> NDArray[np.bool_]:
+    """At each moment, whether any sensor was."""
+    return np.asarray(valid.max(axis=1) > 0)
+
+
+def _is_whole(motion: Float32, valid: Float32) -> NDArray[np.bool_]:
+    return np.asarray(_heard(motion, valid).all(axis=1))

@@ -2,12 +2,13 @@
 
 import math
 
-from engines.layout import Sensor
+from engines.layout import Float32, Sensor
 from gateway.core.events import Event
 from gateway.core.labels import ON_FOOT, STANDING
 from gateway.core.snapshot import TimeSpan
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
 from gateway.motion.directions import Vector, cosine
+from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 
 _SHORTEST_SPAN_S = 3.0
@@ -70,9 +71,8 @@ class OnFeetTracker:
         return self._is_upright(window)
 
     def _is_stepping(self, window: Window) -> bool:
-        rows = [self._rows[sensor] for sensor in self._activity.heard if sensor in self._rows]
-        recent = window.motion[rows, :, -self._hop :]
-        return bool((recent.max(axis=2) - recent.min(axis=2)).max() >= _LEAST_STEP)
+        swings, rows = window.last(self._hop).measured(_swings).tolist(), self._rows
+        return any(swings[rows[s]] >= _LEAST_STEP for s in self._activity.heard if s in rows)
 
     def _follow_verticals(self, *, stepping: bool) -> None:
         """Struggling on the floor that passes for walking teaches a wrong vertical within seconds.
@@ -91,9 +91,17 @@ class OnFeetTracker:
         known = [
             s for s in self._activity.heard if s in self._rows and s.position in self._verticals
         ]
-        sums = window.motion.sum(axis=2).tolist()
+        sums = window.sums()
         # An arm can be anywhere, so the wrist counts only when it is all there is.
         return all(
             cosine(sums[self._rows[sensor]], self._verticals[sensor.position][0]) >= _UPRIGHT_COSINE
             for sensor in [s for s in known if s.position != "wrist"] or known
         )
+
+
+def _swings(motion: Float32, _valid: Float32) -> Float32:
+    """For each sensor, the range of the axis that moved most."""
+    # NumPy is slow to reduce many short rows, so time is made the first axis.
+    by_time = motion.transpose(3, 0, 1, 2).copy()
+    swings: Float32 = (by_time.max(axis=0) - by_time.min(axis=0)).max(axis=2)
+    return swings

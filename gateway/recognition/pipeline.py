@@ -1,14 +1,14 @@
 """Turns samples into events. The caller gives the time, so the daemon and replay share it."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import NamedTuple
-
-import numpy as np
 
 from engines.engine import Engine
 from gateway.core.events import Event
-from gateway.motion.align import Aligner, Window
+from gateway.motion.align import Aligner
+from gateway.motion.window import Window, in_one_batch, stacked
 from gateway.recognition.detector import InferenceRequest
 from gateway.recognition.models import Bundles
 from gateway.recognition.wearer import Wearer
@@ -46,31 +46,42 @@ class Pipeline:
 
     def _decide(self, cut: Callable[[Aligner], Iterator[Window]]) -> Iterator[Step]:
         # One window per wearer at a time: each answer may change the frame of the next.
-        for step in zip_longest(*(wearer.windows(cut) for wearer in self.wearers)):
-            due = [pair for pair in zip(self.wearers, step, strict=True) if pair[1]]
-            events: list[Event] = []
-            for name, engine in self._engines.items():
-                seen = [w.detectors[name].see(own[name]) for w, own in due if name in own]
-                events += _infer(seen, engine)
-            found = events.copy()
+        for step in zip_longest(*(wearer.cut_windows(cut) for wearer in self.wearers)):
+            wearers, windows = list(compress(self.wearers, step)), [own for own in step if own]
+            if len(wearers) > 1:
+                windows = list(zip(*map(_batched, zip(*windows, strict=True)), strict=True))
+            masked = zip(wearers, map(Wearer.for_detectors, wearers, windows), strict=True)
+            if due := [(wearer, own) for wearer, own in masked if own]:
+                yield self._step(due)
+
+    def _step(self, due: Sequence[tuple[Wearer, dict[str, Window]]]) -> Step:
+        events: list[Event] = []
+        for name, engine in self._engines.items():
+            requests = []
             for wearer, windows in due:
-                events += wearer.follow_up(windows, [e for e in found if e.wearer == wearer.name])
-            yield Step(max(w.time for _, own in due for w in own.values()), events)
+                for item in wearer.detectors[name].see(windows[name]) if name in windows else ():
+                    if isinstance(item, InferenceRequest):
+                        requests.append(item)
+                    else:
+                        events.append(item)
+            if requests:
+                events += _infer(requests, engine)
+        found, time = events.copy(), -math.inf
+        for wearer, windows in due:
+            own = found and [event for event in found if event.wearer == wearer.name]
+            events += wearer.follow_up(windows, own)
+            for window in windows.values():
+                time = max(time, window.time)
+        return Step(time, events)
 
 
-def _infer(
-    seen: Sequence[InferenceRequest | Sequence[InferenceRequest | Event]], engine: Engine
-) -> Iterator[Event]:
-    """Runs the requests as one batch."""
-    requests = []
-    for outcome in seen:
-        for item in [outcome] if isinstance(outcome, InferenceRequest) else outcome:
-            if isinstance(item, InferenceRequest):
-                requests.append(item)
-            else:
-                yield item
-    if requests:
-        motion = np.array([request.window.motion for request in requests])
-        valid = np.array([request.window.valid for request in requests])
-        for request, answer in zip(requests, engine.infer(motion, valid).tolist(), strict=True):
-            yield from request.answer(answer)
+def _batched(windows: Sequence[Window | None]) -> list[Window | None]:
+    """Each wearer's window from one aligner, if they have one."""
+    copies = iter(in_one_batch([window for window in windows if window]))
+    return [window and next(copies) for window in windows]
+
+
+def _infer(requests: Sequence[InferenceRequest], engine: Engine) -> Iterator[Event]:
+    answers = engine.infer(*stacked([request.window for request in requests]))
+    for request, answer in zip(requests, answers.tolist(), strict=True):
+        yield from request.answer(answer)

@@ -29,7 +29,7 @@ def stride_speeds(acceleration: Float32, turn_rate: Float32, rate_hz: float) -> 
     # The shin turns fastest as it swings forward, about an axis across the body.
     axis = np.linalg.eigh(rates @ rates.T)[1][:, -1]
     swing = axis @ rates
-    swing *= np.sign((swing**3).sum())
+    swing *= np.sign(np.square(swing) @ swing)
     rests = np.array(_rests(swing, np.square(rates).sum(axis=0), rate_hz))
     if len(rests) < 2:
         return []
@@ -47,8 +47,8 @@ def stride_speeds(acceleration: Float32, turn_rate: Float32, rate_hz: float) -> 
     # What is gained over a whole stride is gravity's. It comes evenly, and shows where up is.
     gravity = np.diff(gained[rests], axis=0)
     velocity = mean_gained - gravity / 2 + (at_rest[:-1] + at_rest[1:]) / 2
-    up = gravity / (np.linalg.norm(gravity, axis=1, keepdims=True) + 1e-9)
-    speeds = np.linalg.norm(_crossing(velocity) @ up[:, :, None], axis=(1, 2))
+    up = gravity / (_lengths(gravity)[:, None] + 1e-9)
+    speeds = _lengths((_crossing(velocity) @ up[:, :, None])[..., 0])
     is_stride = (seconds[:, 0] >= _STRIDE_S[0]) & (seconds[:, 0] <= _STRIDE_S[1])
     return [float(speed) for speed in speeds[is_stride]]
 
@@ -73,15 +73,25 @@ def _rests(swing: Float64, turning: Float64, rate_hz: float) -> list[int]:
 
 def _attitudes(rates: Float64, rate_hz: float) -> Float64:
     """R × 3 rates to R × 3 × 3: from the sensor's axes at each sample to those at the first."""
-    turns = np.zeros(rates.shape)
-    turns[1:] = (rates[1:] + rates[:-1]) / (2 * rate_hz)
-    angles = np.linalg.norm(turns, axis=1)[:, None, None] + 1e-12
-    cross = _crossing(turns) / angles
-    attitudes: Float64 = np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * cross @ cross
-    # The running product, in a few passes that each double their reach.
-    for reach in 2 ** np.arange((len(turns) - 1).bit_length()):
-        attitudes[reach:] = attitudes[:-reach] @ attitudes[reach:]
+    half_turns = np.zeros(rates.shape)
+    half_turns[1:] = (rates[1:] + rates[:-1]) / (4 * rate_hz)
+    angles = _lengths(half_turns) + 1e-12
+    steps = np.column_stack([np.cos(angles), half_turns * (np.sin(angles) / angles)[:, None]])
+    # The running product of those quaternions, each as two complex numbers: a + bj.
+    a, b = 1 + 0j, 0j
+    products: list[complex] = []
+    for c, d in steps.view(complex).tolist():
+        a, b = a * c - b * d.conjugate(), a * d + b * c.conjugate()
+        products += a, b
+    quaternions = np.array(products).view(float).reshape(-1, 4)
+    cross = _crossing(quaternions[:, 1:])
+    attitudes: Float64 = np.eye(3) + 2 * (quaternions[:, :1, None] * cross + cross @ cross)
     return attitudes
+
+
+def _lengths(vectors: Float64) -> Float64:
+    lengths: Float64 = np.sqrt(np.einsum("ri,ri->r", vectors, vectors))
+    return lengths
 
 
 def _crossing(vectors: Float64) -> Float64:

@@ -9,7 +9,8 @@ import numpy as np
 from engines.layout import Float32, Layout, Sensor
 from gateway.core.events import SensorUnusable, SensorUsable, UnusableCause
 from gateway.motion import handling
-from gateway.motion.align import Window, live_hop
+from gateway.motion.align import live_hop
+from gateway.motion.window import Window
 from gateway.recognition.sensor_faults import FaultCheck
 from gateway.recognition.stillness import BRISK, Stillness
 
@@ -112,28 +113,27 @@ class SensorUsability:
     def see(self, window: Window, layout: Layout) -> None:
         """Learn from the window's last second."""
         hop, end = live_hop(layout), window.time
-        seconds, last = hop / layout.rate_hz, window.motion[:, :, -hop:]
-        centre = last.sum(axis=2, keepdims=True) / hop
-        centred = last - centre
-        spreads = np.sqrt(np.einsum("sqr,sqr->s", centred, centred) / hop).tolist()
-        means, counts = centre[:, :, 0].tolist(), window.valid[:, -hop:].sum(axis=1).tolist()
+        seconds, last = hop / layout.rate_hz, window.last(hop)
+        moments, counts = last.measured(_moments).tolist(), last.counts()
         seen = []
         for position, (row, gyroscope, _) in self._rows_in(layout).items():
             sensor = self.sensors[position]
             if not counts[row] or end - seconds / 2 < sensor.stillness.seen_until:
                 continue
             if counts[row] < _WHOLE * hop:
-                heard = window.valid[row, -hop:] > 0
-                sensor.stillness.see_spread(end, handling.spread(last[row][:, heard]))
+                heard = last.motion[row][:, last.valid[row] > 0]
+                sensor.stillness.see_spread(end, handling.spread(heard))
                 continue
+            *mean, spread = moments[row]
             if gyroscope is not None and counts[gyroscope] >= _WHOLE * hop:
-                sensor.faults.see_rotation(
-                    seconds, means[gyroscope], spreads[gyroscope], spreads[row]
-                )
-            sensor.faults.see_acceleration(end, seconds, means[row], spreads[row])
-            sensor.stillness.see(end, seconds, means[row], spreads[row])
-            sensor.brisk_s = sensor.brisk_s + seconds if spreads[row] > BRISK else 0.0
-            if sensor.brisk_s and handling.may_be_shaken(centred[row], spreads[row]):
+                *mean_rate, rate_spread = moments[gyroscope]
+                sensor.faults.see_rotation(seconds, mean_rate, rate_spread, spread)
+            sensor.faults.see_acceleration(end, seconds, mean, spread)
+            sensor.stillness.see(end, seconds, mean, spread)
+            sensor.brisk_s = sensor.brisk_s + seconds if spread > BRISK else 0.0
+            if spread >= handling.WEAKEST_STROKE and handling.may_be_shaken(
+                last.motion[row], spread
+            ):
                 sensor.maybe_shaken_at = end
             self._judge_alone(position, end)
             seen.append(position)
@@ -248,3 +248,12 @@ class SensorUsability:
                         own["accelerometer"], own.get("gyroscope"), [*own.values()]
                     )
         return rows
+
+
+def _moments(motion: Float32, _valid: Float32) -> Float32:
+    """For each sensor: the mean of each axis, and the root mean square about the means."""
+    count = motion.shape[3]
+    means = motion.sum(axis=3) / count
+    centred = motion - means[..., None]
+    spreads = np.sqrt(np.einsum("bsqr,bsqr->bs", centred, centred) / count)
+    return np.concatenate([means, spreads[..., None]], axis=2)

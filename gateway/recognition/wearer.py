@@ -8,8 +8,9 @@ from operator import attrgetter
 from engines.layout import Layout, Sensor
 from gateway.core.events import Event, Fall, SensorUnusable
 from gateway.core.labels import ON_FOOT
-from gateway.motion.align import Aligner, Window, live_hop
+from gateway.motion.align import Aligner, live_hop
 from gateway.motion.samples import Samples
+from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 from gateway.recognition.detector import Detector, require_sensors
 from gateway.recognition.falls import FallDetector
@@ -74,26 +75,27 @@ class Wearer:
             aligner.forget(position)
         self.activity.forget(position)
 
-    def windows(self, cut: Callable[[Aligner], Iterator[Window]]) -> Iterator[dict[str, Window]]:
-        """Step by step, the next window of each detector that has one, by the detector's name.
+    def cut_windows(
+        self, cut: Callable[[Aligner], Iterator[Window]]
+    ) -> Iterator[tuple[Window | None, ...]]:
+        """Step by step, the next window of each aligner."""
+        return zip_longest(*map(cut, self._aligners))
 
-        Sensors that are no evidence are masked in them.
-        """
-        for windows in zip_longest(*map(cut, self._aligners)):
-            for window, layout in zip(windows, self._layouts, strict=True):
-                if window:
-                    self.usability.see(window, layout)
-            due = {}
-            for name, (aligner, layout) in self._cuts.items():
-                window, is_activity = windows[aligner], name == "activity"
-                # A window that is given again, with late samples in it, can still hold a fall.
-                if window and not (is_activity and window.time <= self._activity_until):
-                    last = window.last(layout.samples)
-                    due[name] = self.usability.masked(last, layout, jolts=not is_activity)
-            if "activity" in due:
-                self._activity_until = due["activity"].time
-            if due:
-                yield due
+    def for_detectors(self, windows: Sequence[Window | None]) -> dict[str, Window]:
+        """Of one such step, each detector's window, with sensors that are no evidence masked."""
+        for window, layout in zip(windows, self._layouts, strict=True):
+            if window:
+                self.usability.see(window, layout)
+        due = {}
+        for name, (aligner, layout) in self._cuts.items():
+            window, is_activity = windows[aligner], name == "activity"
+            # A window that is given again, with late samples in it, can still hold a fall.
+            if window and not (is_activity and window.time <= self._activity_until):
+                last = window.last(layout.samples)
+                due[name] = self.usability.masked(last, layout, jolts=not is_activity)
+        if "activity" in due:
+            self._activity_until = due["activity"].time
+        return due
 
     def follow_up(self, windows: Mapping[str, Window], found: Sequence[Event]) -> list[Event]:
         """The events of the rules that build on what the detectors `found` in these windows."""

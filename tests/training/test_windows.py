@@ -71,7 +71,7 @@ def test_training_and_live_windows_are_equal_however_packets_are_cut(seed, shape
 def test_the_engine_sees_the_upright_windows_that_training_saw(bundles, bundle, day):
     class Watching(CpuEngine):
         def infer(self, motion, valid):
-            self.last = motion[0]
+            self.last = motion[-1]
             return super().infer(motion, valid)
 
     recording = thinned(day, end=30.5)

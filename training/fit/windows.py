@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from engines.errors import KinegateError
 from engines.layout import Float32, Float64
 from gateway.core.labels import LOCOMOTION, WALKING
-from gateway.motion.align import Window, recorded_windows
+from gateway.motion.align import recorded_windows
 from gateway.motion.mounting import Mounting
 from gateway.motion.samples import Recording, extent
+from gateway.motion.window import Window
 from training.datasets.catalogue import Source
 from training.datasets.trial import NULL, Trial
 from training.fit.task import Task

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from engines.layout import Float32, Layout
-from gateway.motion.align import Window, recorded_windows
+from gateway.motion.align import recorded_windows
 from gateway.motion.impacts import AFTERMATH_S, Impact, ImpactFinder, excess
 from gateway.motion.samples import Recording, extent
+from gateway.motion.window import Window
 from training.datasets.trial import Span, Trial
 
 _SEARCH_RATE_HZ = 50

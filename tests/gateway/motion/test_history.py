@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from engines.layout import Layout, sensors_at
-from gateway.motion.align import Window
 from gateway.motion.history import MotionHistory
+from gateway.motion.window import Window
 
 LAYOUT = Layout(sensors=sensors_at(["wrist"]), rate_hz=25, samples=250, frame="sensor")
 

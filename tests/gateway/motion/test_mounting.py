@@ -4,9 +4,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from engines.layout import Layout, sensors_at
-from gateway.motion.align import Window
 from gateway.motion.mounting import Mounting, rotation_to_upright
 from gateway.motion.verticals import WINDOWS_TO_LEARN, WristVertical
+from gateway.motion.window import Window
 
 LAYOUT = Layout(sensors=sensors_at(["chest", "ankle"]), rate_hz=25, samples=50, frame="upright")
 

@@ -45,23 +45,23 @@ def test_a_sensor_put_back_upside_down_is_learned_again(day, story):
 
 
 def test_wearers_share_one_batch_and_do_not_disturb_each_other(bundles, day, story):
-    class Counting(CpuEngine):
-        largest_batch = 0
+    batches = []
 
+    class Counting(CpuEngine):
         def infer(self, motion, valid):
-            self.largest_batch = max(self.largest_batch, len(motion))
+            batches.append(len(motion))
             return super().infer(motion, valid)
 
     chest = {s: samples for s, samples in thinned(day, start=30).items() if s.position == "chest"}
     recordings = {"a": day, "b": chest}
     wearers = [Wearer(n, dict.fromkeys(r, 0.0), bundles) for n, r in recordings.items()]
     engine = Counting(bundles.activity)
-    engine.largest_batch = 0
+    batches.clear()
     for wearer in wearers:
         for sensor, samples in recordings[wearer.name].items():
             wearer.push(sensor, samples)
     events = Pipeline(wearers, [engine, CpuEngine(bundles.falls)]).flush(60)
-    assert engine.largest_batch == 2
+    assert batches.count(2) >= 25
     for name, recording in recordings.items():
         assert told(event for event in events if event.wearer == name) == story(recording)
 
