@@ -14,14 +14,13 @@ from gateway.core.events import Outcome
 AlertId = Annotated[str, Argument(help="Its id, or the start of it, from `kinegate alerts`.")]
 Note = Annotated[str | None, Option(help="What you found and did, in your own words.")]
 _OUTCOME = Option(help="What had happened.")
-_MOST_DAYS = 3660
 
 
 def alerts(
     closed: Annotated[
         bool, Option("--closed", help="List the closed ones instead, and the logged falls.")
     ] = False,
-    days: Annotated[int, Option(min=1, max=_MOST_DAYS, help="How far back --closed goes.")] = 7,
+    days: Annotated[int, Option(min=1, max=3660, help="How far back --closed goes.")] = 7,
     config: ConfigFile = SYSTEM_CONFIG,
     as_json: AsJson = False,
 ) -> None:
@@ -77,12 +76,11 @@ def amend(
     config: ConfigFile = SYSTEM_CONFIG,
 ) -> None:
     """Correct the outcome or the note of a closed alert. The original stays on record."""
-    from gateway.control.carer import by_start_of_id, carer_session
-    from gateway.technician.closed_alerts import closed_alerts
+    from gateway.control.carer import carer_session
+    from gateway.technician.closed_alerts import find_alert
 
     with carer_session(config) as session:
-        known = {each["id"]: each for each in closed_alerts(session.config, _MOST_DAYS)}
-        found = by_start_of_id(known, alert, "closed alert", "kinegate alerts --closed")
+        found = find_alert(session.config, alert)
         change = {"alert": found["id"], "outcome": outcome, "note": note}
         session.send(found["wearer"], by, action="amend", **change)
     print(f"Amended {found['kind']!r} for {found['wearer']}.")
@@ -101,11 +99,10 @@ def log_fall(
     config: ConfigFile = SYSTEM_CONFIG,
 ) -> None:
     """Put on record a fall that no sensor saw."""
-    from gateway.config.calendar import zone
     from gateway.control.carer import carer_session
 
     with carer_session(config) as session:
-        now = datetime.now(zone(session.config.care_for(wearer)))
+        now = datetime.now(session.config.care_for(wearer).zone)
         when = _dated(at, now) if at else now
         happened = when.astimezone().isoformat() if at else None
         found = {"outcome": outcome, "note": note, "place": place}

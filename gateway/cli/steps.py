@@ -24,8 +24,7 @@ def report_steps(config: Path, wearer: str) -> None:
                 raise KinegateError("the daemon has stopped. See `systemctl status kinegate`.")
             state = daemon.ask(OverviewRequest())["wearers"][wearer]
             tests = [alert["id"] for alert in state["alerts"] if alert["kind"] == "test"]
-            # An older daemon has no steps.
-            steps = state.get("steps", {}).get(tests[-1], {}) if tests else {}
+            steps = state["steps"][tests[-1]] if tests else {}
             for step, result in steps.items():
                 is_late = time.monotonic() >= deadline
                 if step not in reported and (result != "waiting" or is_late):

@@ -1,7 +1,6 @@
 """`kinegate ward`: the carers' page, its logins and its record."""
 
 import sys
-from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,18 +10,12 @@ from typer import Argument, Context, Option, Typer, confirm, prompt
 from engines.errors import KinegateError
 from gateway.cli.options import ConfigFile
 from gateway.config.paths import SYSTEM_CONFIG
+from gateway.storage.ward.logins import Role
 
 if TYPE_CHECKING:
     from gateway.ward.settings import Settings
 
 app = Typer(rich_markup_mode=None)
-
-
-class RoleName(str, Enum):
-    carer = "carer"
-    manager = "manager"
-    relative = "relative"
-    technician = "technician"
 
 
 LoginName = Annotated[str, Argument(metavar="LOGIN", help="What they type to log in.")]
@@ -50,7 +43,7 @@ def ward(context: Context, config: ConfigFile = SYSTEM_CONFIG) -> None:
 def add_login(
     context: Context,
     login: LoginName,
-    role: Annotated[RoleName, Option(help="What they may see and do.")] = RoleName.carer,
+    role: Annotated[Role, Option(help="What they may see and do.")] = "carer",
     name: Annotated[
         str | None, Option(help="As the record names them. Default: the login.")
     ] = None,
@@ -61,7 +54,7 @@ def add_login(
     from gateway.ward import logins
 
     settings = _settings(context, config)
-    made = logins.add_login(settings, login, name, role.value, wearer, _ask_password)
+    made = logins.add_login(settings, login, name, role, wearer, _ask_password)
     print(f"{made.name} can log in as {made.login}, a {made.role}.")
 
 

@@ -1,29 +1,24 @@
 """Local days and nights, summer time included."""
 
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta
 
 from gateway.config.schema import CareConfig
 
 
-def zone(care: CareConfig) -> tzinfo | None:
-    """Nothing stands for the system's."""
-    return care.zone
-
-
 def local_time(unix_time: float, care: CareConfig) -> datetime:
-    return datetime.fromtimestamp(unix_time, zone(care))
+    return datetime.fromtimestamp(unix_time, care.zone)
 
 
 def day_bounds(day: date, care: CareConfig) -> tuple[float, float]:
-    start, end = (datetime.combine(day + timedelta(n), time(), zone(care)) for n in (0, 1))
+    start, end = (datetime.combine(day + timedelta(n), time(), care.zone) for n in (0, 1))
     return start.timestamp(), end.timestamp()
 
 
 def night_bounds(day: date, care: CareConfig) -> tuple[float, float]:
     """Of the night that begins on this day."""
     morning = day + timedelta(care.night_until < care.night_from)
-    start = datetime.combine(day, care.night_from, zone(care))
-    return start.timestamp(), datetime.combine(morning, care.night_until, zone(care)).timestamp()
+    start = datetime.combine(day, care.night_from, care.zone)
+    return start.timestamp(), datetime.combine(morning, care.night_until, care.zone).timestamp()
 
 
 def is_night(moment: datetime, care: CareConfig) -> bool:

@@ -27,7 +27,7 @@ from engines.gpu.options import Backend, Precision
 from engines.storage import cache_folder
 from gateway.config.notifications import AlarmConfig, HeartbeatConfig, StepConfig
 from gateway.config.paths import default_state_folder, default_ward_folder
-from gateway.config.table import Credential, File, Host, Minutes, Table, config_file
+from gateway.config.table import Credential, File, Host, Minutes, Table, config_file, is_loopback
 from gateway.core.devices import WornDevice
 from gateway.core.labels import FallSensitivity
 from gateway.core.validation import describe
@@ -185,11 +185,8 @@ class BrokerConfig(Table):
         """Unless told otherwise, nothing leaves this machine in plain text."""
         if self.tls is not None:
             return self.tls
-        try:
-            local = ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            local = self.host.lower() == "localhost"
-        return bool(self.ca_file or self.cert_file or self.certificate_name) or not local
+        has_certificate = self.ca_file or self.cert_file or self.certificate_name
+        return bool(has_certificate) or not is_loopback(self.host)
 
     @property
     def endpoint(self) -> tuple[str, int]:
@@ -366,8 +363,15 @@ def load_config(path: Path) -> Config:
 
 
 def load_file(path: Path, model: type[T]) -> T:
-    with path.open("rb") as file:
-        content = file.read(_LARGEST_FILE_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE_BYTES + 1)
+    except FileNotFoundError as error:
+        problem = "there is no configuration. Make one with `kinegate setup`, or give --config."
+        raise KinegateError(f"{path}: {problem}") from error
+    except PermissionError as error:
+        problem = "you may not read this. Use sudo, or join its group and log in again."
+        raise KinegateError(f"{path}: {problem}") from error
     if len(content) > _LARGEST_FILE_BYTES:
         raise KinegateError(f"{path}: a configuration may be 1 MB at most. Is this the right file?")
     try:

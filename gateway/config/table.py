@@ -1,12 +1,27 @@
 """What the configuration's tables share."""
 
+import ipaddress
 import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from gateway.core.suggest import suggestion
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def require_known_keys(keys: Iterable[str], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise ValueError(f"unknown key {key!r}. {suggestion(key, known)}")
 
 
 def _bare_host(host: str) -> str:
@@ -37,7 +52,5 @@ class Table(BaseModel):
     def _only_known_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             raise ValueError(f"should be a table with the keys {', '.join(cls.model_fields)}")
-        for key in table:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+        require_known_keys(table, cls.model_fields)
         return table

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from rich.console import Console, Group
@@ -14,6 +14,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from gateway.core.events import unix_time
 from gateway.core.labels import FALL, UNKNOWN
 
 # The wearer, the last part of the topic, and the payload.
@@ -48,7 +49,7 @@ def view(notice: str, titles: Mapping[str, str], *, as_json: bool) -> Iterator[S
 
 
 def _cells(event: dict[str, Any]) -> list[str]:
-    moment = datetime.fromisoformat(event["time"].replace("Z", "+00:00")).astimezone()
+    moment = datetime.fromtimestamp(unix_time(event["time"]), timezone.utc).astimezone()
     remark = event.get("cause") or (f"{event['confidence']:.0%}" if "confidence" in event else "")
     if "steps" in event:
         speed = f" at {event['speed_mps']} m/s" if "speed_mps" in event else ""

@@ -8,6 +8,7 @@ from gateway.care.wearer_care import WearerCare
 from gateway.config.calendar import local_time
 from gateway.core.alerts import Alert
 from gateway.core.events import unix_time
+from gateway.core.wording import cause_text, duration, outcome_text, place_text, reason_text
 from gateway.notify.notices import Notice
 from gateway.notify.steps import Message, Priority
 
@@ -18,21 +19,6 @@ _HAPPENED = {
     "impact_then_silence": "may have fallen",
     "no_movement": "has not moved for a long time",
     "not_monitored": "is not monitored",
-}
-_CAUSES = {
-    "says_all_right": "They answered that they are all right. Please still go and look.",
-    "maybe_not_worn": "The sensors may have been taken off.",
-    "out_of_range": "The sensors are out of range or switched off.",
-    "flat_battery": "The battery is flat.",
-    "not_worn": "The sensors are not worn.",
-}
-_FOUND = {
-    "fell": "They fell.",
-    "fell_injured": "They fell, and are hurt.",
-    "needed_help": "They needed help.",
-    "fine": "They are fine.",
-    "false_alarm": "It was a false alarm.",
-    "away": "They are away.",
 }
 _MOST_LINES = 10
 _LONGEST_NAME = 64
@@ -86,8 +72,9 @@ def _closed(who: str, alert: Alert, closing: Closing, prefix: str) -> Message:
     if closing.reason == "resolved":
         again = "is monitored again" if alert.kind == "not_monitored" else "is walking"
         return Message(f"{who} {again}", "The alert is closed.", Priority.CLOSED)
-    found = _FOUND.get(closing.outcome or closing.reason, "")
-    body = _joined(f"{_carer(closing.by)} has answered.", found)
+    reason = "" if closing.reason == "acknowledged" else reason_text(closing.reason)
+    found = outcome_text(closing.outcome) or reason
+    body = _joined(f"{_carer(closing.by)} has answered.", found and f"{found}.")
     return Message(f"{prefix}Closed: the alert for {who}", body, Priority.CLOSED)
 
 
@@ -103,17 +90,17 @@ def _carer(by: str | None) -> str:
 def _where(alert: Alert, wearer: WearerCare, unix_now: float | None) -> str:
     if not alert.place:
         return ""
-    if alert.place_sure:
-        return f"Near {_one_line(alert.place)}."
-    heard = _time_of_day(alert.place_time or "", wearer, unix_now)
-    return f"Last heard near {_one_line(alert.place)}{heard and f' at {heard}'}."
+    near = place_text(_one_line(alert.place), bool(alert.place_sure))
+    heard = "" if alert.place_sure else _time_of_day(alert.place_time or "", wearer, unix_now)
+    return f"{near} at {heard}." if heard else f"{near}."
 
 
 def _cause(alert: Alert) -> str:
     if alert.kind == "impact_then_silence" and not alert.cause:
         return "The sensors went silent after a hard impact."
-    cause = _one_line(alert.cause or "")
-    return _CAUSES.get(cause) or (cause and f"Cause: {cause.replace('_', ' ')}.")
+    cause = cause_text(_one_line(alert.cause or ""))
+    advice = "Please still go and look." if alert.cause == "says_all_right" else ""
+    return _joined(cause and f"{cause}.", advice)
 
 
 def _answer(notice: Notice, wearer: WearerCare) -> str:
@@ -123,8 +110,7 @@ def _answer(notice: Notice, wearer: WearerCare) -> str:
     if notice.kind == "lapsed":
         return "Somebody was going, but has not closed it."
     minutes = round(notice.unanswered_s / 60)
-    hours = f"{minutes // 60} h " if minutes >= 60 else ""
-    return f"Open for {hours}{minutes % 60} min." if minutes else ""
+    return f"Open for {duration(minutes)}." if minutes else ""
 
 
 def _time_of_day(iso: str, wearer: WearerCare, unix_now: float | None) -> str:

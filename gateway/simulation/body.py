@@ -28,9 +28,9 @@ class _Pose(NamedTuple):
 
 _STANDING = _Pose()
 _WALKING = _Pose(trunk=-3, forearm=15, stride=1)
-_RISING = _Pose(-35, 55, -20, 10, 40, 0.65)
-_SITTING = _Pose(15, 88, 28, 10, 70, 0.48)
-_LYING = _Pose(88, 90, 90, 85, 88, 0.12)
+_RISING = _Pose(-35, 55, -20, 10, 40, hip_height_m=0.65)
+_SITTING = _Pose(15, 88, 28, 10, 70, hip_height_m=0.48)
+_LYING = _Pose(88, 90, 90, 85, 88, hip_height_m=0.12)
 
 # The second at which each pose is reached.
 _SCRIPT = (

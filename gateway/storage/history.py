@@ -9,6 +9,7 @@ from typing import Any
 
 from engines.errors import KinegateError
 from gateway.core.events import iso_time
+from gateway.storage.incidents import opens_incident
 from gateway.storage.schema import DATABASE, SCHEMA_VERSION, connect, migrate, schema_version
 from gateway.storage.store import delete_wearer
 
@@ -53,6 +54,17 @@ def recent_log(
     for n, (text,) in enumerate(rows):
         entries.setdefault((entry := json.loads(text)).get("id", n), entry)
     return list(entries.values())
+
+
+def logged_alerts(db: sqlite3.Connection, start_of_id: str) -> list[tuple[str, dict[str, Any]]]:
+    """The events that opened an alert or logged a fall and have such an id, with their wearers."""
+    # The search of the text spares parsing nearly every row.
+    rows = db.execute(
+        "SELECT wearer, entry FROM log WHERE instr(entry, ?)",
+        (f'"id": {json.dumps(start_of_id)[:-1]}',),
+    )
+    entries = ((wearer, json.loads(text)) for wearer, text in rows)
+    return [(wearer, entry) for wearer, entry in entries if opens_incident(entry)]
 
 
 def erase(folder: Path, wearer: str) -> int:

@@ -60,7 +60,9 @@ def is_backup(path: Path) -> bool:
 
 def files_left_out(config: Config) -> list[Path]:
     """What the configuration names besides: secrets, certificates and the user's own models."""
-    broker, model = config.broker, config.model
-    own_models = [getattr(model, key) for key in ("path", "falls") if key in model.model_fields_set]
-    files = (*config.secret_files, broker.cert_file, broker.ca_file, *own_models)
+    model, ward = config.model, config.ward
+    files = [*config.secret_files, ward.cert_file, ward.key_file]
+    for broker in filter(None, (config.broker, ward.broker)):
+        files += [broker.password_file, broker.key_file, broker.cert_file, broker.ca_file]
+    files += [getattr(model, key) for key in ("path", "falls") if key in model.model_fields_set]
     return [*dict.fromkeys(filter(None, files))]

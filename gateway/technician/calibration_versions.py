@@ -81,7 +81,7 @@ def roll_back(
     address: str | None,
     to: int | None,
 ) -> RollbackReport:
-    config = context.load()
+    config = context.load_in_use()
     store = CalibrationStore(config.storage.folder)
     if address is None:
         wearer = context.choose_wearer(config, wearer)

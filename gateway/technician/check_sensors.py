@@ -23,7 +23,7 @@ WEAK_SIGNAL_DBM = -85
 _SHORTEST_LISTEN_S, _LONGEST_LISTEN_S, _CONNECT_S = 2.0, 8.0, 2.0
 _FIGURES = ("rate_hz", "loss", "malformed", "signal_dbm", "battery_percent", "clock_drift_ppm")
 _NEARER = "Move the board nearer or into the open, or add an adapter on a USB lead."
-_CAUSES = {
+_FIXES = {
     "not_worn": "Put the sensors back on.",
     "no_free_slot": "Every radio that hears them is full. Add a proxy there.",
     "calibrating": "Finish or stop `kinegate calibrate sensor`.",
@@ -89,11 +89,11 @@ def check_wearer(name: str, gateway: str, overview: dict[str, Any]) -> Finding:
         return finding("failed", "unknown", detail, "sudo systemctl reload kinegate")
     if not status["monitored"]:
         cause = status["cause"]
-        fix = _CAUSES.get(cause, "See to their sensors, below.")
+        fix = _FIXES.get(cause, "See to their sensors, below.")
         return finding("failed", cause, f"not monitored: {cause.replace('_', ' ')}", fix)
-    for spell in ("muted", "away"):
-        if until := status.get(f"{spell}_until"):
-            return finding("warning", spell, f"{spell} until {until}", f"kinegate back {name}")
+    for word in ("muted", "away"):
+        if until := status[f"{word}_until"]:
+            return finding("warning", word, f"{word} until {until}", f"kinegate back {name}")
     by = "" if status["gateway"] == gateway else f" by the gateway {status['gateway']}"
     return finding("ok", "monitored", f"monitored{by}")
 

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from gateway.config.schema import Config
+from gateway.control.carer import by_start_of_id
 from gateway.core.events import iso_time
 from gateway.storage import history
 from gateway.storage.incidents import incidents_in
@@ -34,3 +35,14 @@ def closed_alerts(config: Config, days: int) -> list[dict[str, Any]]:
         }
         for incident, name in sorted(found, key=lambda each: each[0].time)
     ]
+
+
+def find_alert(config: Config, start_of_id: str) -> dict[str, Any]:
+    """Its `wearer`, `id` and `kind`. A `still_down` is corrected through its fall."""
+    with history.opened(config.storage.folder) as db:
+        found = {
+            entry["id"]: {"wearer": wearer, "id": entry["id"], "kind": entry["event_type"]}
+            for wearer, entry in history.logged_alerts(db, start_of_id)
+            if not entry.get("fall")
+        }
+    return by_start_of_id(found, start_of_id, "closed alert", "kinegate alerts --closed")

@@ -26,14 +26,7 @@ class CommandContext:
     changed: bool = False
 
     def load(self) -> Config:
-        try:
-            return load_config(self.config_file)
-        except FileNotFoundError as error:
-            problem = "there is no configuration. Make one with `kinegate setup`, or give --config."
-            raise KinegateError(f"{self.config_file}: {problem}") from error
-        except PermissionError as error:
-            problem = "you may not read this. Use sudo, or join its group and log in again."
-            raise KinegateError(f"{self.config_file}: {problem}") from error
+        return load_config(self.config_file)
 
     def load_in_use(self) -> Config:
         """With the sensors that the daemon is using, and no spares."""

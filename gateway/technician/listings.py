@@ -9,8 +9,9 @@ from rich.cells import cell_len
 from gateway.config.calendar import local_time
 from gateway.config.schema import CareConfig, Config
 from gateway.core.events import unix_time
+from gateway.core.wording import duration, place_phrase
 
-ID_SHOWN = 8
+_ID_SHOWN = 8
 
 
 def alert_lines(alerts: Iterable[Mapping[str, Any]], config: Config) -> list[str]:
@@ -19,8 +20,8 @@ def alert_lines(alerts: Iterable[Mapping[str, Any]], config: Config) -> list[str
         care = config.care_for(alert["wearer"])
         rows.append(
             (
-                alert["id"][:ID_SHOWN],
-                local(alert["since"], care),
+                alert["id"][:_ID_SHOWN],
+                _local(alert["since"], care),
                 _age(alert["since"]),
                 _who(alert["wearer"], alert),
                 f"{alert['kind']} ({alert['cause']})" if alert["cause"] else alert["kind"],
@@ -28,14 +29,14 @@ def alert_lines(alerts: Iterable[Mapping[str, Any]], config: Config) -> list[str
                 _going(alert, care),
             )
         )
-    return columns(rows)
+    return _columns(rows)
 
 
 def closed_lines(alerts: Iterable[Mapping[str, Any]], config: Config) -> list[str]:
     rows = [
         (
-            alert["id"][:ID_SHOWN],
-            local(alert["since"], config.care_for(alert["wearer"])),
+            alert["id"][:_ID_SHOWN],
+            _local(alert["since"], config.care_for(alert["wearer"])),
             alert["wearer"],
             alert["kind"],
             (alert["outcome"] or alert["reason"] or "") + " (amended)" * bool(alert["corrections"]),
@@ -44,7 +45,7 @@ def closed_lines(alerts: Iterable[Mapping[str, Any]], config: Config) -> list[st
         )
         for alert in alerts
     ]
-    return columns(rows)
+    return _columns(rows)
 
 
 def status_lines(wearers: Mapping[str, Any], config: Config) -> list[str]:
@@ -55,7 +56,7 @@ def status_lines(wearers: Mapping[str, Any], config: Config) -> list[str]:
         seen = status["activity"] if is_ours else f"on {status['gateway']}"
         notes = [f"ALERT: {alert['kind']}" for alert in wearer["alerts"]]
         notes += [
-            f"{word} until {local(until, care)}"
+            f"{word} until {_local(until, care)}"
             for word in ("muted", "away")
             if (until := status[f"{word}_until"])
         ]
@@ -69,10 +70,10 @@ def status_lines(wearers: Mapping[str, Any], config: Config) -> list[str]:
                 "; ".join(notes),
             )
         )
-    return columns(rows)
+    return _columns(rows)
 
 
-def local(iso: str, care: CareConfig) -> str:
+def _local(iso: str, care: CareConfig) -> str:
     """A date from another gateway may be anything."""
     try:
         return f"{local_time(unix_time(iso), care):%a %d %b %H:%M}"
@@ -80,7 +81,7 @@ def local(iso: str, care: CareConfig) -> str:
         return iso
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """Control characters are left out, since the text may have come from the broker."""
     cells = [["".join(filter(str.isprintable, cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -96,10 +97,9 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _age(iso: str) -> str:
     try:
-        minutes = max(0, int(time.time() - unix_time(iso))) // 60
+        return f"{duration((time.time() - unix_time(iso)) // 60)} ago"
     except (ValueError, OverflowError):
         return ""
-    return f"{minutes // 60} h {minutes % 60} min ago" if minutes >= 60 else f"{minutes} min ago"
 
 
 def _who(wearer: str, about: Mapping[str, Any]) -> str:
@@ -107,14 +107,13 @@ def _who(wearer: str, about: Mapping[str, Any]) -> str:
 
 
 def _where(about: Mapping[str, Any]) -> str:
-    near = "near" if about.get("place_sure") else "last heard near"
-    return f"{near} {about['place']}" if about.get("place") else ""
+    return place_phrase(about.get("place"), bool(about.get("place_sure")))
 
 
 def _going(alert: Mapping[str, Any], care: CareConfig) -> str:
     if not (until := alert.get("claimed_until")):
         return ""
-    return f"{alert.get('claimed_by', 'someone')} is going; quiet until {local(until, care)[-5:]}"
+    return f"{alert.get('claimed_by', 'someone')} is going; quiet until {_local(until, care)[-5:]}"
 
 
 def _sensor(position: str, health: Mapping[str, Any]) -> str:

@@ -16,6 +16,7 @@ from gateway.calibration.store import CalibrationStore, utc_now
 from gateway.config.paths import default_state_folder
 from gateway.control.sensor_access import Feed, Found
 from gateway.core.radios import RadioStatus
+from gateway.core.snapshot import SensorHealth
 from gateway.motion.samples import POSITIONS, Samples
 from gateway.simulation.hand import Hand, InjectedErrors
 from gateway.technician.config_editor import ConfigEditor
@@ -105,15 +106,15 @@ class PracticeSensorAccess:
 
 
 def _health(sensor: PracticeSensor, linked: bool) -> dict[str, Any]:
-    return {
-        "state": "streaming" if linked else "searching",
-        "rate_hz": _RATE_HZ if linked else 0,
-        "loss": 0.0 if linked else None,
-        "malformed": 0,
-        "signal_dbm": sensor.found.signal_dbm,
-        "battery_percent": sensor.battery_percent,
-        "clock_drift_ppm": 0,
-    }
+    health = SensorHealth(
+        "",
+        "streaming" if linked else "searching",
+        rate_hz=_RATE_HZ,
+        loss=0.0,
+        signal_dbm=sensor.found.signal_dbm,
+        battery_percent=sensor.battery_percent,
+    )
+    return health.payload(0.0)
 
 
 def practice_context(

@@ -83,7 +83,7 @@ def _state_folder(config_file: Path, restored: Config) -> Path:
     """Where a running daemon has its socket."""
     try:
         return load_config(config_file).storage.folder
-    except (KinegateError, FileNotFoundError):
+    except KinegateError:
         return restored.storage.folder
 
 

@@ -1,9 +1,10 @@
-"""How pages write labels, dates and amounts. All return plain text, which templates escape."""
+"""How pages write dates and amounts. All return plain text, which templates escape."""
 
 from datetime import date
 
 from gateway.config.calendar import local_time
 from gateway.config.schema import CareConfig
+from gateway.core.wording import duration
 
 
 class Urgent(str):
@@ -12,10 +13,6 @@ class Urgent(str):
 
 class Doubtful(str):
     """The first cell of a row that rests on too little data, which a table shows in italics."""
-
-
-def words(label: object) -> str:
-    return str(label).replace("_", " ")
 
 
 def day_name(day: date) -> str:
@@ -28,11 +25,6 @@ def number(value: float, digits: int = 0) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}"
-
-
-def duration(minutes: float) -> str:
-    hours, rest = divmod(round(max(0, minutes)), 60)
-    return f"{hours} h {rest:02}" if hours else f"{rest} min"
 
 
 def short_duration(seconds: float) -> str:

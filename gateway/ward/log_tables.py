@@ -8,17 +8,10 @@ from gateway.config.calendar import local_time
 from gateway.config.schema import CareConfig
 from gateway.core.alerts import EMERGENCY_KINDS
 from gateway.core.events import unix_time
+from gateway.core.wording import duration, outcome_text, place_phrase, words
 from gateway.storage.incidents import LOGGED_FALL, Incident, incidents_in
-from gateway.ward.formats import (
-    Urgent,
-    clock_time,
-    day_and_time,
-    duration,
-    percent,
-    short_duration,
-    words,
-)
-from gateway.ward.wording import outcome_text, place_text, statement_text
+from gateway.ward.formats import Urgent, clock_time, day_and_time, percent, short_duration
+from gateway.ward.wording import statement_text
 
 Entry = dict[str, Any]
 Row = list[str]
@@ -90,8 +83,7 @@ class LogTables:
             return "" if time is None else short_duration(time - incident.time)
 
         title = _joined(": ", words(incident.kind), words(incident.cause or ""))
-        place = place_text(incident.place, incident.place_sure)
-        place = place if incident.place_sure is None else place[:1].lower() + place[1:]
+        place = place_phrase(incident.place, incident.place_sure)
         title = _joined(", ", title, "still down" if incident.still_down_at else "", place)
         ending = outcome_text(incident.outcome).lower() or words(incident.reason or "")
         return [

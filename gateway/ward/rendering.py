@@ -2,6 +2,7 @@
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from gateway.core.wording import cause_text, duration, outcome_text, place_text, words
 from gateway.storage.incidents import entry_time
 from gateway.storage.trends import FAIR_COVERAGE
 from gateway.ward import formats, wording
@@ -20,9 +21,9 @@ TEMPLATES.globals["FAIR_COVERAGE"] = FAIR_COVERAGE
 TEMPLATES.filters |= {
     each.__name__: each
     for each in (
-        *(formats.counted, formats.day_name, formats.duration, formats.number, formats.percent),
-        *(formats.short_duration, formats.words, wording.cause_text, wording.ending_text),
-        *(wording.history, wording.incident_title, wording.outcome_text, wording.place_text),
+        *(formats.counted, formats.day_name, formats.number, formats.percent),
+        *(formats.short_duration, wording.ending_text, wording.history, wording.incident_title),
+        *(cause_text, duration, outcome_text, place_text, words),
         entry_time,
     )
 }

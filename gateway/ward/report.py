@@ -11,6 +11,7 @@ from gateway.config.calendar import day_bounds, local_time
 from gateway.config.schema import CareConfig, Config
 from gateway.core.labels import POSTURES, UNKNOWN
 from gateway.core.suggest import require_wearer
+from gateway.core.wording import duration
 from gateway.storage import history
 from gateway.storage.store import wearers_in
 from gateway.storage.trends import (
@@ -20,7 +21,7 @@ from gateway.storage.trends import (
 )
 from gateway.ward.charts import timeline_chart
 from gateway.ward.days import Day, age_before, days_between, recorded_span
-from gateway.ward.formats import Doubtful, day_name, duration, number, percent
+from gateway.ward.formats import Doubtful, day_name, number, percent
 from gateway.ward.log_tables import LogTables, Row, clock_synced
 from gateway.ward.rendering import TEMPLATES
 from gateway.ward.timeline import dominant_activities

@@ -15,6 +15,7 @@ from yarl import URL
 
 from engines.errors import KinegateError
 from gateway.config.schema import BrokerConfig
+from gateway.config.table import is_loopback
 from gateway.core.tasks import cancel_and_wait, on_thread, run_until_one_ends
 from gateway.daemon.systemd import notify
 from gateway.storage.ward import queries
@@ -24,7 +25,7 @@ from gateway.ward.home.database import Database
 from gateway.ward.home.feed import Scope
 from gateway.ward.home.service import HomeService
 from gateway.ward.rendering import TEMPLATES
-from gateway.ward.settings import Settings, is_loopback, tls_context
+from gateway.ward.settings import Settings, tls_context
 from gateway.ward.web.context import Ward
 from gateway.ward.web.live import LiveUpdates
 from gateway.ward.web.routes import application

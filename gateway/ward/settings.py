@@ -1,6 +1,5 @@
 """The parts of a configuration file that the ward page reads. It needs no gateway and no wearer."""
 
-import ipaddress
 import ssl
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from gateway.config.schema import (
     load_file,
 )
 from gateway.config.secrets import load_certificate
-from gateway.core.suggest import suggestion
+from gateway.config.table import is_loopback, require_known_keys
 
 
 class Settings(BaseModel):
@@ -32,20 +31,12 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _only_known_keys(cls, table: dict[str, Any]) -> dict[str, Any]:
-        for key in sorted(table.keys() - Config.model_fields.keys()):
-            raise ValueError(f"unknown key {key!r}. {suggestion(key, Config.model_fields)}")
+        require_known_keys(table, Config.model_fields)
         return table
 
 
 def load_settings(path: Path) -> Settings:
     return load_file(path, Settings)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def tls_context(ward: WardConfig) -> ssl.SSLContext | None:

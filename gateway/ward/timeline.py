@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.config.calendar import day_bounds, zone
+from gateway.config.calendar import day_bounds
 from gateway.config.schema import CareConfig
 from gateway.core.labels import LOCOMOTION
 
@@ -42,7 +42,7 @@ def timeline_of(
 ) -> Timeline:
     """From each interval's activity, start and length."""
     # By the clock on the wall: summer time skips one hour, and squeezes two into another.
-    hours = [datetime.combine(d, time(h), zone(care)).timestamp() for d in days for h in range(24)]
+    hours = [datetime.combine(d, time(h), care.zone).timestamp() for d in days for h in range(24)]
     hours.append(day_bounds(days[-1], care)[1])
     steps = np.arange(len(days) * SLOTS + 1) / SLOTS_AN_HOUR
     edges = np.interp(steps, np.arange(len(hours)), hours)

@@ -206,7 +206,7 @@ def test_without_bluetooth_it_runs_says_why_and_delivers_a_stored_fall(
 
 def test_a_missing_or_bad_configuration_gives_one_clear_message(day, bundle, tmp_path):
     config = tmp_path / "kinegate.toml"
-    assert f"{config}: No such file" in refusal(run("run", "--config", config))
+    assert f"{config}: there is no configuration" in refusal(run("run", "--config", config))
     config.write_text(config_text(free_port(), {"a": worn(day)}).replace("port", "prot"))
     message = refusal(run("run", "--config", config))
     assert f"{config}: broker: unknown key 'prot'. Did you mean 'port'?" in message

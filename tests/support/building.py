@@ -59,7 +59,7 @@ def room_spot(n):
     return 12 + ROOM_M * (n % 12 // 2), 3.5 if n % 2 else -3.5, n // 12
 
 
-DINING, STAIRS_X = (0.0, 0.0, 0), 8.0
+STAIRS_X = 8.0
 
 
 def place_at(spot):

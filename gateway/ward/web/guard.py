@@ -12,9 +12,9 @@ from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
 from engines.errors import KinegateError
+from gateway.config.table import is_loopback
 from gateway.storage.ward.logins import Role
 from gateway.ward.home.commands import CommandError
-from gateway.ward.settings import is_loopback
 from gateway.ward.web.context import LOGIN, WARD, Ward, first_page
 from gateway.ward.web.responses import problem, see_other
 

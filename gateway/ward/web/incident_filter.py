@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from engines.errors import KinegateError
 from gateway.config.calendar import day_bounds
 from gateway.config.schema import CareConfig
+from gateway.core.wording import OUTCOMES
 from gateway.storage.incidents import FALL_OUTCOMES
 from gateway.storage.ward.queries import NO_OUTCOME, Selection
-from gateway.ward.wording import OUTCOMES
 
 # They are about the equipment, and far outnumber the rest.
 TECHNICAL_KINDS = ("not_monitored", "test")

@@ -8,9 +8,10 @@ from datetime import datetime
 from aiohttp import web
 
 from engines.errors import KinegateError
-from gateway.config.calendar import local_time, zone
+from gateway.config.calendar import local_time
 from gateway.core.commands import Command
 from gateway.core.events import AlertAmended
+from gateway.core.wording import OUTCOMES
 from gateway.storage.incidents import FALL_OUTCOMES, Incident
 from gateway.storage.ward import queries
 from gateway.ward.home.commands import CommandRefusedError
@@ -22,7 +23,6 @@ from gateway.ward.web.incident_filter import OUTCOME_CHOICES, IncidentFilter
 from gateway.ward.web.regions import Board
 from gateway.ward.web.responses import form_of, page, see_other
 from gateway.ward.web.views import room_order
-from gateway.ward.wording import OUTCOMES
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ async def log_fall(request: web.Request) -> web.Response:
     wearer = resident_named(request, form.get("resident", "")).wearer
     try:
         typed = datetime.fromisoformat(form.get("happened", ""))
-        happened = typed.replace(tzinfo=typed.tzinfo or zone(care)).astimezone()
+        happened = typed.replace(tzinfo=typed.tzinfo or care.zone).astimezone()
     except (ValueError, OverflowError) as error:
         raise KinegateError("Say when it happened, like 2027-01-31 03:15.") from error
     command = command_of(

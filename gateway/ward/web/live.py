@@ -20,7 +20,7 @@ from gateway.ward.web.sessions import Viewer
 _UPDATE_EVERY_S = 1.0
 _PING_EVERY_S = 30.0
 _LARGEST_MESSAGE_BYTES = 2000
-# static/live.js knows this code.
+# static/connection.js knows this code.
 _LOGIN_ENDED = 4401
 
 

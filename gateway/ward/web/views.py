@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 from gateway.config.schema import CareConfig
 from gateway.core.alerts import Alert, policy_for
 from gateway.core.labels import ACTIVITIES, UNKNOWN
-from gateway.ward.formats import recent_time, words
+from gateway.core.wording import cause_text, place_text, words
+from gateway.ward.formats import recent_time
 from gateway.ward.home.payloads import Sensor, Status, is_time
 from gateway.ward.home.state import Doubt, Resident
-from gateway.ward.wording import activity_text, cause_text, kind_title, place_text
+from gateway.ward.wording import activity_text, kind_title
 
 # An alert that is "stranded" cannot be answered, because its gateway cannot be reached.
 Tone = Literal["urgent", "stranded", "notice", "trouble"]
@@ -90,10 +91,8 @@ def cards_of(resident: Resident, doubt: Doubt | None, moment: Moment) -> Iterato
 
 
 def tile_of(resident: Resident, doubt: Doubt | None, moment: Moment) -> Tile:
-    who, simulated = (
-        (resident.wearer, resident.name, resident.known.room or ""),
-        _is_simulated(resident),
-    )
+    who = resident.wearer, resident.name, resident.known.room or ""
+    simulated = _is_simulated(resident)
     if doubt or not (status := resident.status):
         why = _DOUBTS[doubt or "no_word"]
         return Tile(*who, "unknown", "unknown", "Not known", why, "", "", (), simulated)

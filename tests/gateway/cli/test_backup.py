@@ -108,3 +108,12 @@ def test_a_backup_overwrites_only_a_backup(old_backup):
     config = old_backup.with_name("kinegate.toml")
     assert "is no kinegate backup" in refusal(run("backup", config, "--config", config))
     succeeds(run("backup", old_backup, "--config", config))
+
+
+def test_the_ward_pages_secrets_are_named_as_left_out(day, tmp_path):
+    ward = (
+        '[ward]\ncert_file = "c"\nkey_file = "k"\nbroker = { username = "u", password_file = "p" }'
+    )
+    (config := tmp_path / "kinegate.toml").write_text(config_text(1, {"a": worn(day)}, ward))
+    said = succeeds(run("backup", tmp_path / "a.zip", "--config", config)).splitlines()
+    assert said[1:] == [f"Not in it, so keep your own copy: {tmp_path / name}" for name in "ckp"]

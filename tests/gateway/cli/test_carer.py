@@ -38,7 +38,7 @@ def test_from_a_call_to_the_record_and_a_discharge(day, broker, subscribe, bluez
     assert running.run("claim", "c0f", "--by", "night\x1bcarer").returncode == 0
     line = running.run("alerts").stdout
     assert line.startswith("c0ffee00  Sat 02 Jan 03:10  ")
-    assert "min ago  room-12  help  nightcarer is going; quiet until" in line
+    assert " ago  room-12  help  nightcarer is going; quiet until" in line
     first, second = running.run("status").stdout.splitlines()
     assert (first[:7], second[:20]) == ("room-14", "room-12 (Mrs Müller)")
     assert second.endswith("ALERT: help")
@@ -57,6 +57,7 @@ def test_from_a_call_to_the_record_and_a_discharge(day, broker, subscribe, bluez
     assert "future" in refusal(running.run("log-fall", "room-12", "--at", "2099-01-01 03:00"))
 
     fall = last(heard, "fall_logged")["id"]
+    assert "no closed alert has" in refusal(running.run("amend", "c0ffee01", "--note", "x"))
     assert "an outcome or a note" in refusal(running.run("amend", fall[:6]))
     assert running.run("amend", fall[:6], "--outcome", "fell_injured").returncode == 0
     listing = running.run("alerts", "--closed", "--days", 3660).stdout

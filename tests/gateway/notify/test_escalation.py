@@ -54,7 +54,7 @@ def test_each_step_is_told_in_its_time_and_of_the_worst_only(care, broker, hook,
     rig.wait(100)
     assert [hook.titles(name)[-1] for name in steps] == [CLOSED] * 3
     assert counts(hook) == [3, 2, 2]
-    found = "Night nurse has answered. They fell."
+    found = "Night nurse has answered. Fell, not hurt."
     assert hook.accepted("nurse")[-1]["message"] == found
     rig.stop()
     with history.opened(rig.config.storage.folder) as db:

@@ -4,6 +4,7 @@ import pytest
 from gateway.simulation.hand import InjectedErrors, face_up
 from gateway.technician import listener
 from gateway.technician.calibrate_sensor import calibrate_live
+from gateway.technician.calibration_versions import roll_back
 from gateway.technician.config_editor import ConfigEditor
 
 
@@ -105,3 +106,14 @@ def test_a_failed_result_is_not_applied(context, access, store):
     report = calibrate_live(context, None, "chest", turns=False, oblique=False)
     assert "Replace the sensor" in report.lines()[0]
     assert store.current(chest.found.address) == before
+
+
+def test_a_rollback_is_of_the_spare_if_that_is_in_use(context, access, store, wrist):
+    spare = {"driver": "movesense", "address": "02:00:00:00:00:09"}
+    ConfigEditor(context.config_file).save({("wearers", "room-0", "wrist", "spares"): [spare]})
+    access.overview = lambda: {"wearers": {"room-0": {"sensors": {"wrist": {"spare": 1}}}}}
+    for address in (wrist.found.address, spare["address"]):
+        store.add(address, delay_s=0.02)
+    roll_back(context, "room-0", "wrist", None, None)
+    assert store.current(spare["address"]).delay_s is None
+    assert store.current(wrist.found.address).delay_s == 0.02
