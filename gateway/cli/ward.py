@@ -120,7 +120,7 @@ def erase(
     folder = _settings(context, config).ward.folder
     if not yes:
         confirm(f"Erase all that the ward page has of {wearer!r}?", abort=True, err=True)
-    print(next(erase_resident(folder, wearer), "The ward page has no record here."))
+    print("\n".join(erase_resident(folder, wearer)) or "The ward page has no record here.")
 
 
 def _settings(context: Context, config: Path | None) -> "Settings":

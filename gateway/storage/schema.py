@@ -17,14 +17,14 @@ DATABASE = "kinegate.db"
 _LOCK_TIMEOUT_S = 2.0
 
 
-def _execute(db: sqlite3.Connection, script: str) -> None:
+def run_script(db: sqlite3.Connection, script: str) -> None:
     """Unlike `executescript`, this stays within the open transaction."""
     for statement in script.split(";"):
         db.execute(statement)
 
 
 def _create_tables(db: sqlite3.Connection) -> None:
-    _execute(
+    run_script(
         db,
         """
         CREATE TABLE clock (boot TEXT, boot_age REAL, age REAL, floor REAL);
@@ -44,7 +44,7 @@ def _create_tables(db: sqlite3.Connection) -> None:
 
 
 def _add_fall_episodes_and_clock_quality(db: sqlite3.Connection) -> None:
-    _execute(
+    run_script(
         db,
         """
         ALTER TABLE stretches RENAME TO activity_intervals;

@@ -12,11 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec
 
-from engines.errors import KinegateError
 from engines.jobs import JobQueue
-from gateway.core.events import iso_time
 from gateway.core.throttled_log import ThrottledLog
 from gateway.core.wall_clock import WallClock
+from gateway.storage.damage import set_aside, shows_damage
 from gateway.storage.schema import DATABASE, connect
 from gateway.storage.store import Store, Stored
 
@@ -145,7 +144,7 @@ class StoreWriter:
         self._failure = str(error)
         self._retry_at = now + max(_RETRY_S, len(writes) / _RETRIED_A_SECOND)
         self._warnings.warn(f"{self._path}: {error}; events are sent without being stored")
-        if _shows_damage(error, loading=not self._store):
+        if shows_damage(error, loading=not self._store):
             self._set_aside(now)
         elif self._store:
             with suppress(sqlite3.Error):
@@ -178,19 +177,7 @@ class StoreWriter:
 
     def _set_aside(self, now: float) -> None:
         assert self._path
-        stamp = iso_time(now + self._clock.offset).replace(":", "")
-        aside = self._path.with_name(f"damaged-{stamp}.db")
         with suppress(OSError):
-            for ending in ("-wal", "-shm", ""):
-                with suppress(FileNotFoundError):
-                    Path(f"{self._path}{ending}").rename(f"{aside}{ending}")
-            log.error("the damaged database is kept as %s, and a new one is begun", aside)
+            set_aside(self._path, now + self._clock.offset)
             self._retry_at = now
         self._close_store()
-
-
-def _shows_damage(error: Exception, *, loading: bool) -> bool:
-    """A disk that is full, locked or failing, and a newer schema, leave the file as it is."""
-    if type(error) is sqlite3.DatabaseError or str(error).startswith(("no such ", "Could not dec")):
-        return True
-    return loading and not isinstance(error, sqlite3.OperationalError | OSError | KinegateError)

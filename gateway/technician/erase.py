@@ -11,6 +11,7 @@ from gateway.mqtt.payloads import read_status_gateway
 from gateway.mqtt.probe import open_probe
 from gateway.mqtt.topics import candidacy_topic, retained_topics, wearer_topic
 from gateway.storage import history
+from gateway.storage.damage import erasing_advice
 from gateway.storage.ward.upkeep import erase_resident
 
 
@@ -27,8 +28,7 @@ def erase_wearer(config: Config, name: str) -> Iterator[str]:
     yield from erase_resident(config.ward.folder, name)
     if count := CalibrationStore(folder).erase_wearer(name):
         yield f"Took them out of {count} calibrations."
-    for aside in sorted(folder.glob("damaged-*.db")):
-        yield f"{aside} was set aside as damaged, and may hold more. Delete it yourself."
+    yield from erasing_advice(folder)
     if (copy := folder / "before-upgrade").exists():
         yield f"{copy} is left from a cut-off upgrade, and may hold more. Delete it yourself."
     try:

@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +18,7 @@ from gateway.config.schema import BrokerConfig
 from gateway.config.table import is_loopback
 from gateway.core.tasks import cancel_and_wait, on_thread, run_until_one_ends
 from gateway.daemon.systemd import notify
-from gateway.storage.ward import queries
-from gateway.storage.ward.logins import Login, read_logins, read_sessions, save_login
+from gateway.storage.ward.logins import Login, save_login
 from gateway.storage.ward.schema import opened
 from gateway.ward.home.database import Database
 from gateway.ward.home.feed import Scope
@@ -89,12 +88,9 @@ async def running_page(
 ) -> AsyncIterator[RunningPage]:
     own, tls = settings.ward, tls_context(settings.ward)
     async with AsyncExitStack() as stack:
-        db, reading = (stack.enter_context(opened(own.folder)) for _ in range(2))
-        stack.callback((database := Database(db, reading)).close)
-        client_id, listened_until = queries.page_state(db)
-        known = list(queries.known_residents(db).values())
-        service = HomeService(database, known, listened_until, settings.storage)
-        sessions = Sessions(database, read_logins(db), read_sessions(db), 3600 * own.login_hours)
+        database = stack.enter_context(closing(Database(own.folder)))
+        service = HomeService(database, settings.storage)
+        sessions = Sessions(database, 3600 * own.login_hours)
         ward = Ward(settings, service, sessions, demo_logins)
         live = LiveUpdates(ward)
         service.on_alert = live.update_all
@@ -109,7 +105,8 @@ async def running_page(
             raise KinegateError(
                 f"cannot listen on {own.host}:{own.port} ({reason}). Choose another host or port."
             ) from error
-        service.listen(own.broker or settings.broker, "" if demo_logins else client_id, scope)
+        client_id = "" if demo_logins else database.stored.client_id
+        service.listen(own.broker or settings.broker, client_id, scope)
         stack.push_async_callback(service.stop)
         loops = service.keep_watching, service.keep_saving, service.keep_rereading
         tasks = [

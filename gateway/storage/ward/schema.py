@@ -11,7 +11,9 @@ from pathlib import Path
 
 from engines.errors import KinegateError
 from gateway.calibration.store import make_shared_folder
-from gateway.storage.schema import schema_version, set_up
+from gateway.storage.damage import shows_damage
+from gateway.storage.schema import run_script, schema_version, set_up
+from gateway.storage.ward.login_copy import load_login_copy, update_login_copy
 
 DATABASE = "ward.db"
 # SQLite keeps this in the file's header.
@@ -65,7 +67,7 @@ def connect(folder: Path) -> sqlite3.Connection:
     try:
         set_up(db, path, SCHEMA_VERSION)
         if schema_version(db) < SCHEMA_VERSION:
-            _migrate(db)
+            _migrate(db, folder)
     except BaseException:
         db.close()
         raise
@@ -74,24 +76,33 @@ def connect(folder: Path) -> sqlite3.Connection:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[sqlite3.Connection]:
+    """For a command. What it does to the logins reaches their copy too."""
+    with errors_in_words(folder), closing(connect(folder)) as db:
+        yield db
+        if db.total_changes:
+            update_login_copy(db, folder)
+
+
+@contextmanager
+def errors_in_words(folder: Path) -> Iterator[None]:
     try:
-        with closing(connect(folder)) as db:
-            yield db
+        yield
     except sqlite3.Error as error:
         fix = (
-            "Check the disk, and that you are root."
-            if isinstance(error, sqlite3.OperationalError)
-            else "Move it aside, then restore a backup or make the logins again."
+            "Stop the ward page, rename the file to damaged-1.db, and start the page again."
+            if shows_damage(error, loading=False)
+            else "Check the disk, and that you are root."
         )
         raise KinegateError(f"{folder / DATABASE}: {error}. {fix}") from error
 
 
-def _migrate(db: sqlite3.Connection) -> None:
+def _migrate(db: sqlite3.Connection, folder: Path) -> None:
     """In one transaction, so that a failure or a power cut leaves the old schema whole."""
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for script in _MIGRATIONS[schema_version(db) :]:
-            for statement in script.split(";"):
-                db.execute(statement)
+        for script in _MIGRATIONS[(version := schema_version(db)) :]:
+            run_script(db, script)
+        if not version:
+            load_login_copy(db, folder)
         db.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID, 'big')}")
         db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from engines.errors import KinegateError
 from engines.storage import open_atomically
 from gateway.config.schema import StorageConfig
+from gateway.storage.damage import erasing_advice
 from gateway.storage.ward.records import summarise
 from gateway.storage.ward.schema import AGE_NOW, APPLICATION_ID, DATABASE, connect, opened
 
@@ -110,6 +111,7 @@ def erase_resident(folder: Path, wearer: str) -> Iterator[str]:
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise sqlite3.OperationalError("another program is reading it; erase again")
     yield f"Erased {count} rows of {wearer} from the ward page."
+    yield from erasing_advice(folder)
 
 
 def _is_store(path: Path) -> bool:

@@ -10,13 +10,13 @@ from gateway.config.schema import BrokerConfig, StorageConfig, is_name
 from gateway.core.throttled_log import ThrottledLog
 from gateway.mqtt.payloads import read_candidacy
 from gateway.storage.ward import records, upkeep
-from gateway.storage.ward.records import KnownResident, Outage
+from gateway.storage.ward.records import Outage
 from gateway.ward.home.commands import Commands
 from gateway.ward.home.database import Database
 from gateway.ward.home.feed import Feed, Message, Scope
 from gateway.ward.home.payloads import EventPayload
 from gateway.ward.home.recorder import Recorder
-from gateway.ward.home.state import Home
+from gateway.ward.home.state import Home, Resident
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +29,17 @@ _NOT_LISTENING = "This page was not listening"
 class HomeService:
     """`on_alert` is called when screens must not wait for their next update."""
 
-    def __init__(
-        self,
-        database: Database,
-        known: list[KnownResident],
-        listened_until: float | None,
-        limits: StorageConfig,
-    ) -> None:
+    def __init__(self, database: Database, limits: StorageConfig) -> None:
         self.database, self._limits = database, limits
-        self.home, self.recorder = Home(known), Recorder(database)
+        self.home, self.recorder = Home(database.stored.residents), Recorder(database)
+        database.on_new_file.append(self._record_present_state)
         self.commands = Commands(lambda topic, text: self.feed.publish(topic, text))
         self.on_alert: Callable[[], None] = lambda: None
         # The last time for which the page was away from the broker.
         self.last_gap: Outage | None = None
         # The revision of the record that is on the disk.
         self.revision = 0
-        self._listened_until = listened_until
+        self._listened_until = database.stored.listened_until
         self._unacknowledged: list[Callable[[], object]] = []
         self._has_news = asyncio.Event()
         self._unreadable = ThrottledLog(log)
@@ -154,10 +149,18 @@ class HomeService:
         self.home.set_alerts(wearer, payload)
         if (resident := self.home.residents.get(wearer)) and resident.alerts != before:
             self.on_alert()
-            simulated = bool(resident.status and resident.status.simulated) or None
-            for alert in resident.alerts:
-                self.recorder.open_alert(wearer, alert, time.time(), simulated)
+            self._record_open_alerts(resident)
             self._has_news.set()
+
+    def _record_open_alerts(self, resident: Resident) -> None:
+        simulated = bool(resident.status and resident.status.simulated) or None
+        for alert in resident.alerts:
+            self.recorder.open_alert(resident.wearer, alert, time.time(), simulated)
+
+    def _record_present_state(self) -> None:
+        for resident in self.home.residents.values():
+            self.database.write(records.save_resident, resident.known)
+            self._record_open_alerts(resident)
 
     def _receive_status(self, wearer: str, message: Message) -> None:
         if not message.payload:

@@ -32,15 +32,10 @@ class Viewer(NamedTuple):
 
 
 class Sessions:
-    def __init__(
-        self,
-        database: Database,
-        logins: dict[str, Login],
-        sessions: dict[str, Session],
-        lasts_s: float,
-    ) -> None:
-        self._database, self._sessions, self._lasts_s = database, sessions, lasts_s
-        self.logins = logins
+    def __init__(self, database: Database, lasts_s: float) -> None:
+        self._database, self._lasts_s = database, lasts_s
+        self.logins, self._sessions = database.stored.logins, database.stored.sessions
+        database.on_new_file.append(self._save)
         self._tries: deque[tuple[float, dict[str, object]]] = deque()
         # A check takes 64 MB.
         self._one_check = asyncio.Lock()
@@ -110,6 +105,7 @@ class Sessions:
 
     def _save(self) -> None:
         self._database.write(replace_sessions, list(self._sessions.values()))
+        self._database.write(self._database.copy_logins)
 
 
 def _digest(text: str) -> str:

@@ -79,6 +79,10 @@ def _lesser_troubles(service: HomeService, now: float) -> Iterator[Trouble]:
     if service.database.failure:
         title = "This page cannot write its record"
         yield Trouble("disk", title, f"Alerts still show. {tell}", False)
+    if service.database.lacks_history:
+        title = "Earlier incidents are unavailable"
+        advice = f"This page's record was damaged, and has begun again. Alerts still show. {tell}"
+        yield Trouble("history", title, advice, False)
     residents = home.residents.values()
     # A gateway's own login may read statuses and alerts, but neither sensors nor events.
     monitored = [each for each in residents if each.status and each.status.monitored]

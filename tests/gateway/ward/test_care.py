@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -144,6 +145,30 @@ def test_a_failing_disk_and_bad_messages_hide_no_alert(ward, gateway, anna, subs
     publish("kinegate/wearer/room-9/alerts", json.dumps(odd))
     publish("kinegate/wearer/room-9/alerts", "{}")
     assert "Flood" in anna.sees("/", "cannot be read").text
+
+
+@pytest.mark.parametrize("damage", ["header", "emptied", "events"])
+def test_a_damaged_record_is_kept_and_hides_no_alert(ward, gateway, anna, damage):
+    """Damage to the events shows only once the page runs, and writes one."""
+    ward.stop(signal.SIGTERM)
+    assert ward.run("remove-login", "ben").returncode == 0
+    with closing(sqlite3.connect(file := ward.folder / "ward.db")) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'events'").fetchone()
+    content, start = file.read_bytes(), 4096 * (page - 1) * (damage == "events")
+    junk = b"" if damage == "emptied" else b"junk" * 25
+    file.write_bytes(junk and content[:start] + junk + content[start + len(junk) :])
+
+    gateway.fall("room-1")
+    ward.start()
+    anna.sees("/", "Earlier incidents are unavailable")
+    anna.sees("/incidents", "1 incident 1 fall")
+    anna.sees("/", "Fall Zoë Adler")
+    sounds = json.loads(anna.first_update("now"))["sounds"]
+    assert ["urgent", "Fall: Zoë Adler"] in sounds.values()
+    assert [Visitor(ward).log_in(login).status for login in ("mia", "ben")] == [303, 401]
+    (aside,) = ward.folder.glob("damaged-*.db")
+    assert aside.read_bytes()[start : start + 100] == junk
+    assert f"{aside} was set aside" in ward.run("erase", "room-2", "--yes").stdout
 
 
 def test_a_command_that_is_not_answered_says_so(ward, gateway, anna):
