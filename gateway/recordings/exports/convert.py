@@ -29,6 +29,7 @@ APPS = sorted(
 # Files that begin further apart are of two recordings.
 _MOST_APART_S = 600
 _RATES_AT_ONCE_S = 600
+_TURN_MPS2, _SAME_LENGTH_MPS2 = 1.0, 0.03
 
 
 class _Source(NamedTuple):
@@ -59,7 +60,8 @@ def _choose(files: Sequence[Path], given: Path) -> tuple[_Source, _Source | None
     if not exports:
         raise KinegateError(
             f"{given}: this is not an export that kinegate knows. It reads UTF-8 text, unzipped, "
-            f"from {', '.join(APPS)}."
+            f"from {', '.join(APPS)}. If a spreadsheet has saved it, use the file as the app "
+            "wrote it."
         )
     accelerations = [s for s in _sources(exports, "accelerometer") if _with_gravity(s.first)]
     rates = _sources(exports, "gyroscope")
@@ -88,8 +90,12 @@ def _sources(exports: Sequence[Export], kind: Kind) -> list[_Source]:
 
 def _with_gravity(samples: Samples) -> bool:
     lengths = magnitudes(samples.values)
-    lengths = lengths[np.isfinite(lengths)]
-    return bool(len(lengths)) and has_gravity(float(np.median(lengths)))
+    if not (finite := np.isfinite(lengths)).any():
+        return False
+    # An app's estimate of gravity alone turns without changing its length. It shows no fall.
+    turns = np.ptp(samples.values[finite], axis=0).max() > _TURN_MPS2
+    is_gravity_alone = turns and np.ptp(lengths[finite]) < _SAME_LENGTH_MPS2
+    return has_gravity(float(np.median(lengths[finite]))) and not is_gravity_alone
 
 
 def _check_times(source: _Source, acceleration: _Source) -> None:

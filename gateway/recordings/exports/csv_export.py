@@ -18,6 +18,7 @@ from gateway.recordings.csv_table import (
     TIME,
     CsvChunk,
     Header,
+    first_lines,
     possible_headers,
     read_tables,
 )
@@ -41,6 +42,7 @@ _OTHER_FILES = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?\d{0,30}[.,]?\d{1,30}(e[-+]?\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d[t ][\d:.+z-]+")
+_TAIL_BYTES = 4096
 _AXIVITY_COLUMNS = (
     "time",
     *(f"accel-{axis} (g)" for axis in "xyz"),
@@ -127,6 +129,8 @@ def _empatica(path: Path, lines: list[str], first: Header) -> Export | None:
 def _timed(
     path: Path, header: Header, layout: Layout, time: str, axes: Sequence[str], unit: Unit
 ) -> Iterator[Samples]:
+    if header.names[0] != time:
+        _refuse_summary_row(path, header)
     counter, last = Counter32(), -np.inf
     for table, values, rows in _readings(path, header, axes, unit, {time: TIME}):
         ticks: Float64 = table.seconds(time)[rows]
@@ -139,6 +143,17 @@ def _timed(
             )
         last = times[-1]
         yield Samples(times, values)
+
+
+def _refuse_summary_row(path: Path, header: Header) -> None:
+    """Its label stands in a column that is not read, so it would pass for a sample."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        last_rows = file.read().decode(errors="replace").replace("\0", "").splitlines()[::-1]
+    below_header = _row_below(first_lines(path), header)
+    last = _row_below(last_rows, header._replace(line=0))
+    if below_header and last and below_header[0][:1].isdigit() and last[0][:1].isalpha():
+        raise KinegateError(f"{path}: its last row, {last[0][:40]!r}, is no sample. Remove it.")
 
 
 def _readings(

@@ -126,6 +126,9 @@ def only(name, files, renamed=None):
 
 LOGGER, POLAR = exports.sensor_logger(*MOTION), exports.polar(*MOTION)
 LATER = exports.polar(TIMES + 3600, *MOTION[1:])
+DOT = exports.movella_dot(*MOTION)
+TILTING = exports.G * np.c_[np.sin(TIMES), 0 * TIMES, np.cos(TIMES)]
+GRAVITY_ALONE = exports.sensor_logger(TIMES, TILTING, MOTION[2])
 
 
 @pytest.mark.parametrize(
@@ -135,6 +138,9 @@ LATER = exports.polar(TIMES + 3600, *MOTION[1:])
         (only("Accelerometer.csv", LOGGER), "Only TotalAcceleration.csv"),
         (only("Accelerometer.csv", LOGGER, "walk.csv"), "no acceleration with gravity"),
         (only("Gravity.csv", LOGGER), "no acceleration with gravity"),
+        (only("TotalAcceleration.csv", GRAVITY_ALONE, "walk.csv"), "no acceleration with gravity"),
+        ({"a.txt": POLAR["a_ACC.txt"] + "Total;9e18;900;900;900\n;;;;\n"}, "'Total', is no sample"),
+        ({"a.csv": DOT["a.csv"] + "Mittelwert" + ",4294967295" * 10 + ",\n"}, "is no sample"),
         (only("a_GYRO.txt", POLAR), "ends in ACC.txt"),
         (exports.axivity(TIMES, MOTION[1] * 9.8, MOTION[2]), "no acceleration with gravity"),
         (POLAR | only("a_ACC.txt", LATER, "b_ACC.txt"), "one recording at a time"),
