@@ -43,6 +43,9 @@ def setup(
     ca_file: Annotated[Path | None, Option(metavar="FILE", help="Its authority, for TLS.")] = None,
     tls: Annotated[bool | None, Option(help="Default: on, except on loopback.")] = None,
     broker_test: Annotated[bool, Option(help="Send a message there and back.")] = True,
+    notify_url_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Holds the URL of a phone to tell of alerts.")
+    ] = None,
     proxy: Annotated[
         list[str] | None,
         Option(metavar="HOST", help="Add this ESPHome proxy, not a wearer. May be repeated."),
@@ -85,8 +88,9 @@ def setup(
         keys[key] = path and str(path.absolute())
     keys = {key: value for key, value in keys.items() if value is not None}
     keys |= {} if broker is None else parse_broker_address(broker)
+    positions = [*map(_position, position or [])]
     options = SetupOptions(
-        gateway, wearer, [*map(_position, position or [])], named, keys, broker_test, spare
+        gateway, wearer, positions, named, keys, broker_test, spare, notify_url_file
     )
     with open_context(config, simulate=simulate, yes=yes, unconfigured=True) as context:
         print_report(set_up(context, options), as_json=as_json)

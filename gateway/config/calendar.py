@@ -1,8 +1,14 @@
 """Local days and nights, summer time included."""
 
 from datetime import date, datetime, time, timedelta
+from time import tzname
 
 from gateway.config.schema import CareConfig
+
+
+def lacks_time_zone(care: CareConfig) -> bool:
+    """A board whose zone was never set is on UTC."""
+    return not care.timezone and set(tzname) == {"UTC"}
 
 
 def local_time(unix_time: float, care: CareConfig) -> datetime:

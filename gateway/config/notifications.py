@@ -8,6 +8,9 @@ from gateway.config.table import Credential, File, Minutes, Table
 from gateway.core.alerts import ALERT_KINDS, EMERGENCY_KINDS, FALL_KINDS
 from gateway.core.suggest import suggestion
 
+# The key of the local command, and its name among the steps.
+ALARM = "alarm.command"
+
 
 def _alert_kinds(kinds: list[str]) -> list[str]:
     """Whoever is to hear of a fall also hears of one that may be, and of one that lasts."""

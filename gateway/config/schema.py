@@ -25,7 +25,7 @@ from engines.bundle import ACTIVITY_BUNDLE, FALL_BUNDLE
 from engines.errors import KinegateError
 from engines.gpu.options import Backend, Precision
 from engines.storage import cache_folder
-from gateway.config.notifications import AlarmConfig, HeartbeatConfig, StepConfig
+from gateway.config.notifications import ALARM, AlarmConfig, HeartbeatConfig, StepConfig
 from gateway.config.paths import default_state_folder, default_ward_folder
 from gateway.config.table import Credential, File, Host, Minutes, Table, config_file, is_loopback
 from gateway.core.devices import WornDevice
@@ -88,6 +88,7 @@ def _topic_prefix(prefix: str) -> str:
 Name = Annotated[str, AfterValidator(_topic_safe)]
 Text = Annotated[str, AfterValidator(_one_line)]
 DriverName = Annotated[str, AfterValidator(_known_driver)]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Address = Annotated[str, AfterValidator(_bluetooth_address)]
 
 
@@ -101,7 +102,7 @@ class PositionConfig(DeviceConfig):
 
 
 class CareConfig(Table):
-    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    timezone: TimeZone | None = None
     night_from: time = time(22)
     night_until: time = time(7)
     no_movement_minutes: Minutes = 90
@@ -330,6 +331,20 @@ class Config(Table):
                 in_use[position] = PositionConfig(**dict(own[number if number < len(own) else 0]))
             wearers[name] = wearer.model_copy(update=in_use)
         return self.model_copy(update={"wearers": wearers})
+
+    def fall_steps(self, wearer: str) -> dict[str, float]:
+        """The keys of the steps and the command that hear of a fall, the soonest first.
+
+        Each has its delay in minutes.
+        """
+        delays = {
+            f"notify.{name}": step.after_minutes
+            for name, step in self.notify.items()
+            if step.serves(wearer) and "fall" in step.kinds
+        }
+        if self.alarm.command and "fall" in self.alarm.kinds:
+            delays[ALARM] = self.alarm.after_minutes
+        return dict(sorted(delays.items(), key=lambda item: item[1]))
 
     def care_for(self, wearer: str) -> CareConfig:
         """The gateway's limits, except where the wearer has their own."""

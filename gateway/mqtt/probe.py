@@ -10,7 +10,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from engines.errors import KinegateError
 from gateway.config.schema import BrokerConfig
 from gateway.mqtt.connection import BrokerConnection, Session
-from gateway.mqtt.topics import wearer_topic
+from gateway.mqtt.topics import gateway_topic, wearer_topic
 
 _TIMEOUT_S = 6.0
 
@@ -70,7 +70,8 @@ def open_probe(broker: BrokerConfig) -> Iterator[Probe]:
         connection.stop()
 
 
-def probe_broker(broker: BrokerConfig) -> None:
-    """Raises KinegateError unless a message gets there and back."""
+def probe_broker(broker: BrokerConfig) -> set[str]:
+    """The gateways that are online. Raises KinegateError unless a message gets there and back."""
     with open_probe(broker) as probe:
-        probe.round_trip()
+        statuses = probe.retained([gateway_topic("+")])
+    return {topic.split("/")[2] for topic, status in statuses.items() if status == b"online"}

@@ -12,10 +12,10 @@ from engines.errors import KinegateError
 from engines.jobs import run_into
 from gateway.care.outbox import OutboxMessage
 from gateway.care.state import CareSubscriber
-from gateway.config.notifications import AlarmConfig
+from gateway.config.notifications import ALARM, AlarmConfig
 from gateway.core.alerts import ALERT_KINDS
 from gateway.core.events import Reminder
-from gateway.notify.steps import ALARM, Message, Step
+from gateway.notify.steps import Message, Step
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from gateway.care.outbox import OutboxMessage
 from gateway.care.service import CareService
 from gateway.care.state import CareSubscriber
 from gateway.care.wearer_care import WearerCare
+from gateway.config.notifications import ALARM
 from gateway.core.alerts import EMERGENCY_KINDS, Alert, policy_for
 from gateway.core.events import Reminder, derived_id, iso_time
 from gateway.core.signals import SignalKind
@@ -18,7 +19,7 @@ from gateway.core.wall_clock import WallClock
 from gateway.notify.broker_outage import BrokerOutage
 from gateway.notify.notices import LatestReminder, Notice, WearerNotices
 from gateway.notify.step_queue import DueMessage, StepQueue
-from gateway.notify.steps import ALARM, Step
+from gateway.notify.steps import Step
 from gateway.notify.wording import message_for
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection
 from enum import IntEnum
 from typing import NamedTuple
 
+from gateway.config.notifications import ALARM
 from gateway.config.schema import Config
 from gateway.config.secrets import read_url
 from gateway.core.alerts import POLICIES, Alert
-
-ALARM = "alarm.command"
 
 
 class Priority(IntEnum):

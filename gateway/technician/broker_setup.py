@@ -23,6 +23,8 @@ class BrokerChoice:
     password: str | None = field(default=None, repr=False)
     # None if the broker was not tested.
     works: bool | None = None
+    # The gateways that the test found running.
+    gateways: set[str] = field(default_factory=set)
 
     @staticmethod
     def password_file(file: ConfigEditor) -> Path:
@@ -112,7 +114,6 @@ def _validate_and_test(
             context.screen.say("Only the service has the broker's password: see `kinegate doctor`.")
         elif tests:
             choice.works = False
-            context.probe_broker(broker)
-            choice.works = True
+            choice.gateways, choice.works = context.probe_broker(broker), True
             how = "is taken to work, as this is practice" if context.simulated else "works"
             context.screen.say("The broker at {}:{} {}.".format(*broker.endpoint, how), "green")

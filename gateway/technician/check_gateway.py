@@ -10,6 +10,7 @@ from typing import Any
 
 from engines.errors import EngineError, KinegateError
 from gateway.calibration.store import nearest_existing
+from gateway.config.calendar import lacks_time_zone
 from gateway.config.paths import SYSTEM_CONFIG
 from gateway.config.schema import Config
 from gateway.core.wall_clock import system_clock_is_synced
@@ -165,6 +166,13 @@ def check_clock() -> Finding:
     detail = "not synchronised, so events may carry a wrong time"
     fix = "sudo timedatectl set-ntp true, and let the board reach a time server."
     return Finding("clock", "warning", "unsynced", detail, fix)
+
+
+def check_time_zone(config: Config) -> Iterator[Finding]:
+    if any(lacks_time_zone(config.care_for(wearer)) for wearer in config.wearers):
+        detail = "no time zone is set, so the night's hours are taken to be in UTC"
+        fix = 'Name the zone in the configuration, as in care.timezone = "Europe/Berlin" or "UTC".'
+        yield Finding("clock", "warning", "no_time_zone", detail, fix)
 
 
 def check_disk(config: Config, overview: Overview) -> Finding:

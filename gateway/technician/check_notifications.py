@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from engines.errors import KinegateError
-from gateway.config.notifications import SecretUrl
+from gateway.config.notifications import ALARM, SecretUrl
 from gateway.config.schema import Config
 from gateway.core.suggest import suggestion
 from gateway.notify.heartbeat import load_heartbeat
-from gateway.notify.steps import ALARM, load_step
+from gateway.notify.steps import load_step
 from gateway.technician.check_gateway import Overview
 from gateway.technician.findings import Finding, failure_from_error
 
@@ -33,7 +33,7 @@ def check_notifications(config: Config, overview: Overview) -> Iterator[Finding]
     for wearer in config.wearers:
         steps = tuple(
             f"{key} after {minutes:g} min" if minutes else key
-            for key, minutes in _fall_steps(config, wearer).items()
+            for key, minutes in config.fall_steps(wearer).items()
             if key not in failures
         )
         wearers.setdefault((_reach(config, wearer, steps, overview), steps), []).append(wearer)
@@ -63,22 +63,10 @@ def _failures(config: Config, overview: Overview) -> Iterator[tuple[str, Finding
         yield ALARM, Finding("notify", "failed", "no_command", detail, fix)
 
 
-def _fall_steps(config: Config, wearer: str) -> dict[str, float]:
-    """Their delays in minutes, the shortest first."""
-    delays = {
-        f"notify.{name}": step.after_minutes
-        for name, step in config.notify.items()
-        if step.serves(wearer) and "fall" in step.kinds
-    }
-    if config.alarm.command and "fall" in config.alarm.kinds:
-        delays[ALARM] = config.alarm.after_minutes
-    return dict(sorted(delays.items(), key=lambda item: item[1]))
-
-
 def _reach(config: Config, wearer: str, steps: tuple[str, ...], overview: Overview) -> str:
     if steps:
         return "reached"
-    if _fall_steps(config, wearer):
+    if config.fall_steps(wearer):
         return "steps_fail"
     if overview and not overview["health"]["broker"]:
         return "broker_only" if config.alarm.command else "no_broker"

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from engines.errors import KinegateError
 from gateway.config.schema import BrokerConfig, Config, DeviceConfig, load_config
 from gateway.control.sensor_access import SensorAccess
 from gateway.core.suggest import require_wearer
+from gateway.core.validation import describe
 from gateway.technician.screen import Screen
 
 
@@ -21,7 +24,8 @@ class CommandContext:
     config_file: Path
     screen: Screen
     open_sensors: Callable[[Config | None], AbstractContextManager[SensorAccess]]
-    probe_broker: Callable[[BrokerConfig], None]
+    # Returns the gateways that are running on it.
+    probe_broker: Callable[[BrokerConfig], set[str]]
     simulated: bool = False
     changed: bool = False
 
@@ -43,6 +47,19 @@ class CommandContext:
             name = self.screen.ask(f"Which wearer ({names})", f"--wearer ({names})")
         return require_wearer(name or "", config.wearers)
 
+    def answer(
+        self, kind: Any, given: str | None, question: str, flag: str, default: str | None
+    ) -> str:
+        """What was given with `flag`, or else is asked until it is valid for the type `kind`."""
+        while True:
+            text = self.screen.ask(question, flag, default) if given is None else given
+            try:
+                return str(TypeAdapter(kind).validate_python(text))
+            except ValidationError as error:
+                if given is not None or not self.screen.interactive:
+                    raise KinegateError(f"{flag}: {describe(error)}") from error
+                self.screen.say(f"Not that: {describe(error)}.", "yellow")
+
     @contextmanager
     def saving(self) -> Iterator[None]:
         """Ignores signals meanwhile, so that files which belong together are all written."""
@@ -63,11 +80,11 @@ def real_context(config_file: Path, screen: Screen) -> CommandContext:
 
         return socket_sensors.open_sensors(config)
 
-    def probe_broker(broker: BrokerConfig) -> None:
+    def probe_broker(broker: BrokerConfig) -> set[str]:
         from gateway.mqtt import probe
 
         try:
-            probe.probe_broker(broker)
+            return probe.probe_broker(broker)
         except OSError as error:
             fix = "Correct the broker's table in the configuration, or use sudo."
             raise KinegateError(f"{error.filename}: {error.strerror}. {fix}") from error

@@ -84,7 +84,8 @@ def diagnose(context: CommandContext) -> Diagnosis:
             check_gateway.check_broker(context, config, overview),
         ]
         findings += [] if context.simulated else check_notifications(config, overview)
-        findings += [check_gateway.check_clock(), check_gateway.check_disk(config, overview)]
+        findings += [check_gateway.check_clock(), *check_gateway.check_time_zone(config)]
+        findings.append(check_gateway.check_disk(config, overview))
         findings += _wearers(context, access, config, overview, has_radio=adapter.status == "ok")
     if not context.simulated and (os.geteuid() == 0 or account):
         me = "root" if os.geteuid() == 0 else "you"

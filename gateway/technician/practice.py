@@ -139,7 +139,7 @@ def practice_context(
         store.add(chest.found.address, made_by="sensor", errors=errors)
     screen.on_prompt = lambda prompt: access.technician.follow_prompt(prompt.action, prompt.subject)
     return CommandContext(
-        file.path, screen, lambda _: nullcontext(access), lambda _: None, simulated=True
+        file.path, screen, lambda _: nullcontext(access), lambda _: set(), simulated=True
     )
 
 

@@ -1,23 +1,20 @@
 """`kinegate setup`."""
 
-import re
 import shlex
-import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from engines.errors import KinegateError
 from gateway.config.paths import SYSTEM_CONFIG
 from gateway.config.schema import Config, DeviceConfig, Name
-from gateway.core.validation import describe
 from gateway.motion.samples import POSITIONS
 from gateway.technician.assign import Assigner
 from gateway.technician.broker_setup import BrokerChoice, choose_broker
 from gateway.technician.config_editor import ConfigEditor
 from gateway.technician.context import CommandContext, reload_daemon, wearer_and_position_by_address
+from gateway.technician.gateway_setup import choose_gateway_name, choose_time_zone
+from gateway.technician.notify_setup import choose_step
 
 
 @dataclass
@@ -34,6 +31,8 @@ class SetupOptions:
     test_broker: bool = True
     # Whether the sensors are added beside those that the positions have.
     as_spares: bool = False
+    # Holds the URL of a notification step to add.
+    notify_url_file: Path | None = None
 
 
 @dataclass
@@ -44,6 +43,8 @@ class SetupReport:
     broker: BrokerChoice
     daemon_reloaded: bool
     new_spares: dict[str, DeviceConfig]
+    # The steps that hear of the wearer's fall.
+    fall_steps: list[str]
 
     passed = True
 
@@ -53,6 +54,7 @@ class SetupReport:
             "wearer": self.wearer,
             "sensors": {position: dict(device) for position, device in self.sensors.items()},
             "new_spares": {position: dict(device) for position, device in self.new_spares.items()},
+            "fall_steps": self.fall_steps,
             "broker_works": self.broker.works,
             "daemon_reloaded": self.daemon_reloaded,
         }
@@ -60,15 +62,24 @@ class SetupReport:
     def lines(self) -> list[str]:
         usual = self.config_file == SYSTEM_CONFIG
         flag = "" if usual else f" --config {shlex.quote(str(self.config_file))}"
+        sudo = "sudo " if usual else ""
         start = "sudo systemctl start kinegate" if usual else f"kinegate run{flag}"
         stopped = ["Nobody is monitored until you start the daemon:", f"  {start}"]
+        told = (
+            f"A fall goes to {', then '.join(self.fall_steps)}."
+            if self.fall_steps
+            else "WARNING: a fall goes only to the broker, so it wakes nobody until you set up "
+            "Home Assistant, the ward page or a notification."
+        )
         return [
             f"Saved {self.wearer} in {self.config_file}:",
             *(f"  {p:6} {device.driver:10} {device.address}" for p, device in self.sensors.items()),
             *(f"  {p:6} {d.driver:10} {d.address}, a spare" for p, d in self.new_spares.items()),
             *([f"The daemon now monitors {self.wearer}."] if self.daemon_reloaded else stopped),
+            told,
             "Next, put the sensors on and run:",
-            f"  kinegate calibrate wearer --wearer {self.wearer}{flag}",
+            f"  {sudo}kinegate calibrate wearer --wearer {self.wearer}{flag}",
+            f"  {sudo}kinegate test {self.wearer}{flag}",
         ]
 
 
@@ -79,13 +90,19 @@ def set_up(context: CommandContext, options: SetupOptions) -> SetupReport:
     config, table = file.partial_config(), file.table()
     with context.open_sensors(config if file.path.exists() else None) as access:
         access.scan(0)  # A missing adapter is reported before any question.
-        changes: dict[tuple[str, ...], Any] = {}
-        if options.gateway is not None or not table.get("gateway"):
-            changes["gateway",] = _gateway(context, options.gateway)
         asks = not config.wearers and "broker" not in table
         broker = choose_broker(context, file, options.broker, asks=asks, tests=options.test_broker)
+        changes: dict[tuple[str, ...], Any] = {}
+        if options.gateway is not None or not table.get("gateway"):
+            others = broker.gateways - {table.get("gateway")}
+            changes["gateway",] = choose_gateway_name(context, options.gateway, others)
         changes |= {("broker", key): value for key, value in broker.keys.items()}
+        if not config.wearers and (zone := choose_time_zone(context, config.care)):
+            changes["care", "timezone"] = zone
+
         wearer = _wearer(context, config, options.wearer)
+        step = choose_step(context.screen, file.path, config, wearer, options.notify_url_file)
+        changes |= step.changes() if step else {}
         before = config.wearers[wearer].devices if wearer in config.wearers else {}
         positions = _positions(context, options, before)
         if options.as_spares and (empty := [p for p in positions if p not in before]):
@@ -110,6 +127,8 @@ def set_up(context: CommandContext, options: SetupOptions) -> SetupReport:
             file.save(changes)
             if broker.password is not None:
                 file.write_new_file(broker.password_file(file), broker.password.encode())
+            if step:
+                file.write_new_file(step.url_file, f"{step.url}\n".encode())
             reloaded = reload_daemon(access, context.screen)
     sensors: dict[str, DeviceConfig] = {p: after[p] for p in POSITIONS if p in after}
     return SetupReport(
@@ -119,33 +138,16 @@ def set_up(context: CommandContext, options: SetupOptions) -> SetupReport:
         broker,
         reloaded,
         assigned if options.as_spares else {},
+        list(context.load().fall_steps(wearer)),
     )
-
-
-def _gateway(context: CommandContext, given: str | None) -> str:
-    host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])[:64] or "gateway"
-    question = "A name for this gateway, unlike any other on the broker"
-    return _name(context, given, question, "--gateway", host)
 
 
 def _wearer(context: CommandContext, config: Config, given: str | None) -> str:
     if config.wearers and given is None:
         context.screen.say(f"Wearers so far: {', '.join(config.wearers)}. A new name adds one.")
     question = "A name for the wearer, such as room-12; it appears in alerts"
-    return _name(context, given, question, "--wearer", "room-0" if context.simulated else None)
-
-
-def _name(
-    context: CommandContext, given: str | None, question: str, flag: str, default: str | None
-) -> str:
-    while True:
-        name = context.screen.ask(question, flag, default) if given is None else given
-        try:
-            return str(TypeAdapter(Name).validate_python(name))
-        except ValidationError as error:
-            if given is not None or not context.screen.interactive:
-                raise KinegateError(f"{flag}: {describe(error)}") from error
-            context.screen.say(f"Not that: {describe(error)}.", "yellow")
+    default = "room-0" if context.simulated else None
+    return context.answer(Name, given, question, "--wearer", default)
 
 
 def _positions(

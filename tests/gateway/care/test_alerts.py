@@ -205,10 +205,11 @@ def test_an_alert_that_no_broker_takes_runs_the_local_command(care, broker, tmp_
     rig.happen("activity", activity="lying", confidence=1.0)
     fall = rig.fall()
     if broker_is == "well":
-        rig.settle().advance(10)
-        time.sleep(0.5)
-        assert not sounded.exists()
-        return
+        # Had the command run for the first fall, that would be the first line.
+        rig.settle().advance(10).settle()
+        broker.stop()
+        rig.until(lambda: not rig.worker.health().broker)
+        fall = rig.fall()
     rig.advance(5 * (broker_is == "frozen"))
     rig.until(lambda: sounded.exists() and sounded.read_text())
     (line,) = sounded.read_text().splitlines()

@@ -20,6 +20,7 @@ from tests.support.fake_bluez import Peripheral
 from tests.support.motion import worn
 from tests.support.servers import wait_until
 from tests.support.terminal import Terminal
+from tests.support.webhook import Webhook
 
 USER, PASSWORD = "gate", 'se"cr#et [x]'
 
@@ -31,7 +32,7 @@ def guarded_broker(stopped_broker, tmp_path):
     return stopped_broker.start(f"password_file {logins}")
 
 
-class BrokerSession:
+class Visit:
     def __init__(self, bluez, neighbour, config, keep):
         flaws = (InjectedErrors.drawn(np.random.default_rng(n)) for n in range(3))
         self.hands = {position: Hand(next(flaws)) for position in POSITIONS}
@@ -61,9 +62,8 @@ class BrokerSession:
         self._technician.follow_prompt(action, subject)
 
 
-def set_up(visit, port):
+def set_up(visit, port, hook):
     terminal = visit.runs("setup")
-    terminal.answers("A name for this gateway", "hall\n")
     terminal.answers("MQTT broker", f"127.0.0.1:{port}\n")
     terminal.answers("user name", "\n")
     terminal.sees("refuses").answers("Keep this broker although it fails?", "n\n")
@@ -71,8 +71,13 @@ def set_up(visit, port):
     terminal.answers(f"{port}]: Its user name", f"{USER}\n")
     terminal.answers("Its password", f"{PASSWORD}\n")
     terminal.answers("TLS", "\n")
+    terminal.answers("A name for this gateway", "hall\n")
+    terminal.answers("This board is on UTC", "Berlin\n")
+    terminal.answers("name a time zone", "Europe/Berlin\n")
     terminal.answers("A name for the wearer", "room 12\n")
     terminal.answers("letters, digits", "room-12\n")
+    terminal.answers("Its URL", "my phone\n")
+    terminal.answers("no URL that Apprise can use", f"json://{hook.address}/carer\n")
     for position in POSITIONS:
         terminal.sees(f"the sensor for the {position}")
         wait_until(lambda: all(sensor.streaming for sensor in visit.sensors.values()))
@@ -81,6 +86,7 @@ def set_up(visit, port):
     assert terminal.exit_status() == 0
     assert time.monotonic() - shaken_at > 3  # No daemon may see only the end of a shake.
     assert PASSWORD not in terminal.text
+    assert load_config(visit.config).care.timezone == "Europe/Berlin"
     devices = load_config(visit.config).wearers["room-12"].devices
     assert [d.address for d in devices.values()] == [s.address for s in visit.sensors.values()]
 
@@ -139,12 +145,13 @@ def stored(visit, position):
 
 
 def test_from_the_box_to_a_monitored_wearer(
-    day, bluez, guarded_broker, subscribe, daemon, keep, tmp_path
+    day, bluez, guarded_broker, subscribe, daemon, keep, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("TZ", "UTC")
     (neighbour,) = worn(day, ["chest"], wearer=1, repeat=True)
     neighbour.in_range = False
-    visit = BrokerSession(bluez, neighbour, tmp_path / "kinegate.toml", keep)
-    set_up(visit, guarded_broker.port)
+    visit = Visit(bluez, neighbour, tmp_path / "kinegate.toml", keep)
+    set_up(visit, guarded_broker.port, hook := keep(Webhook(tmp_path)))
 
     neighbour.in_range = True
     heard = subscribe(lambda client: client.username_pw_set(USER, PASSWORD))
@@ -175,6 +182,8 @@ def test_from_the_box_to_a_monitored_wearer(
     checks = json.loads(run("doctor", "--json", "--config", visit.config).stdout)["checks"]
     assert [check for check in checks if check["status"] == "failed"] == []
     assert [check["code"] for check in checks].count("streaming") == 4
+    assert "notify.carer: sent" in run("test", "room-12", "--config", visit.config).stdout
+    assert "TEST: an alert for room-12" in hook.titles("carer")
 
     assert neighbour.connections == 1
     for name, since in monitored_since.items():

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from gateway.calibration.store import utc_now
+from gateway.config import calendar
 from gateway.mqtt.probe import probe_broker
 from gateway.technician import check_gateway
 from gateway.technician.check_sensors import check_sensor
@@ -124,3 +125,13 @@ def test_a_jetpack_without_its_dla_library_is_told_which_package_to_add(context,
     finding = check_gateway.check_engine(context.load(), None)
     assert finding.status == "warning"
     assert finding.fix == "Run: sudo apt-get install nvidia-l4t-dla-compiler"
+
+
+@pytest.mark.parametrize(
+    ("system", "configured", "warns"),
+    [(("UTC", "UTC"), None, True), (("UTC", "UTC"), "UTC", False), (("GMT", "BST"), None, False)],
+)
+def test_a_time_zone_that_was_never_set_is_named(context, monkeypatch, system, configured, warns):
+    monkeypatch.setattr(calendar, "tzname", system)
+    ConfigEditor(context.config_file).save({("care", "timezone"): configured})
+    assert ("no_time_zone" in [each.code for each in diagnose(context).findings]) == warns

@@ -1,5 +1,6 @@
 import os
 import stat
+from dataclasses import replace
 
 import pytest
 
@@ -180,3 +181,34 @@ def test_a_dead_broker_stops_a_new_gateway_but_not_a_swap(empty_context, stopped
     save(empty_context, f'{USUAL}[broker]\nhost = "127.0.0.1"\nport = {port}\n')
     report = set_up(empty_context, SetupOptions(wearer="a", positions=["wrist"]))
     assert (report.payload()["broker_works"], report.sensors["wrist"].address) == (False, NEW)
+
+
+def test_the_name_of_a_gateway_that_runs_is_refused(empty_context, broker, subscribe):
+    for name, status in (("hall", "online"), ("annexe", "offline")):
+        subscribe().publish(f"kinegate/gateway/{name}/status", status, retain=True)
+    empty_context.probe_broker, keys = probe_broker, {"host": "127.0.0.1", "port": broker.port}
+    with pytest.raises(KinegateError, match="--gateway: a gateway named hall already runs"):
+        set_up(empty_context, SetupOptions("hall", "a", sensors={"wrist": NEW}, broker=keys))
+    set_up(empty_context, SetupOptions("annexe", "a", sensors={"wrist": NEW}, broker=keys))
+    assert empty_context.load().gateway == "annexe"
+
+
+@pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_first_step_serves_everyone_and_a_further_one_its_wearer(empty_context, tmp_path, text):
+    def add(wearer, url):
+        (file := tmp_path / "given").write_text(url)
+        options = SetupOptions(None, wearer, sensors={"ankle": "2317"})
+        return set_up(empty_context, replace(options, notify_url_file=file if url else None))
+
+    save(empty_context, text)
+    with pytest.raises(KinegateError, match="no URL that Apprise can use"):
+        add("b", "my phone")
+    assert any("wakes nobody" in line for line in add("b", "").lines())
+    assert "A fall goes to notify.carer." in add("b", "json://127.0.0.1/1").lines()
+    assert add("b", "json://127.0.0.1/2").fall_steps == ["notify.carer", "notify.carer-2"]
+    steps = empty_context.load().notify.values()
+    assert [(step.url_file.read_text(), step.wearers) for step in steps] == [
+        ("json://127.0.0.1/1\n", None),
+        ("json://127.0.0.1/2\n", ["b"]),
+    ]
+    assert {stat.S_IMODE(step.url_file.stat().st_mode) for step in steps} == {0o640}
