@@ -34,6 +34,9 @@ def setup(
     spare: Annotated[
         bool, Option("--spare", help="Add it beside the position's sensor, not in its place.")
     ] = False,
+    returning: Annotated[
+        bool, Option("--returning", help="They were discharged, and go on with their history.")
+    ] = False,
     gateway: Annotated[str | None, Option(metavar="NAME", help="Default: the host's.")] = None,
     broker: Annotated[str | None, Option(metavar="HOST:PORT", help="Default: localhost.")] = None,
     username: Annotated[str | None, Option(metavar="NAME", help="For the broker.")] = None,
@@ -90,7 +93,7 @@ def setup(
     keys |= {} if broker is None else parse_broker_address(broker)
     positions = [*map(_position, position or [])]
     options = SetupOptions(
-        gateway, wearer, positions, named, keys, broker_test, spare, notify_url_file
+        gateway, wearer, positions, named, keys, broker_test, spare, notify_url_file, returning
     )
     with open_context(config, simulate=simulate, yes=yes, unconfigured=True) as context:
         print_report(set_up(context, options), as_json=as_json)

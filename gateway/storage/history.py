@@ -11,7 +11,7 @@ from engines.errors import KinegateError
 from gateway.core.events import iso_time
 from gateway.storage.incidents import opens_incident
 from gateway.storage.schema import DATABASE, SCHEMA_VERSION, connect, migrate, schema_version
-from gateway.storage.store import delete_wearer
+from gateway.storage.store import HISTORY_TABLES, delete_wearer, wearers_in
 
 
 @contextmanager
@@ -37,6 +37,10 @@ def opened(folder: Path) -> Iterator[sqlite3.Connection]:
             db.backup(copy)
             migrate(copy)
             yield copy
+
+
+def wearers_with_history(db: sqlite3.Connection) -> set[str]:
+    return {name for table in HISTORY_TABLES for name in wearers_in(db, table)}
 
 
 def recent_log(

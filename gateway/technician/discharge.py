@@ -12,6 +12,7 @@ from gateway.core.alerts import EMERGENCY_KINDS
 from gateway.core.suggest import require_wearer
 from gateway.mqtt.probe import open_probe
 from gateway.mqtt.topics import candidacy_topic
+from gateway.storage.ward.upkeep import remove_relatives
 from gateway.technician.config_editor import Changes, ConfigEditor
 
 
@@ -30,6 +31,7 @@ def discharge_wearer(config_file: Path, name: str, by: str | None) -> Iterator[s
         yield f"{name} is out of {config_file}. These sensors are free: {sensors}."
         if daemon:
             _reload(CarerSession(config, daemon), name, by)
+    yield from _end_relatives_logins(config, name)
     yield (
         f"Their history is kept. Before you give the name {name} to someone else, write their "
         f"report and run `kinegate erase {name}`."
@@ -53,6 +55,15 @@ def _without_in_steps(config: Config, name: str) -> Changes:
         for key, step in config.notify.items()
         if step.wearers and name in step.wearers
     }
+
+
+def _end_relatives_logins(config: Config, name: str) -> Iterator[str]:
+    """For the same reason: a login sees whoever has the name."""
+    try:
+        if logins := remove_relatives(config.ward.folder, name):
+            yield f"Their relatives' logins to the ward page are removed: {', '.join(logins)}."
+    except (KinegateError, OSError) as error:
+        yield f"Remove their relatives' logins to the ward page yourself. This failed: {error}"
 
 
 def _require_no_emergency(session: CarerSession, name: str) -> None:

@@ -1,6 +1,7 @@
 """`kinegate setup`."""
 
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from engines.errors import KinegateError
 from gateway.config.paths import SYSTEM_CONFIG
 from gateway.config.schema import Config, DeviceConfig, Name
 from gateway.motion.samples import POSITIONS
+from gateway.storage import history
 from gateway.technician.assign import Assigner
 from gateway.technician.broker_setup import BrokerChoice, choose_broker
 from gateway.technician.config_editor import ConfigEditor
@@ -33,6 +35,8 @@ class SetupOptions:
     as_spares: bool = False
     # Holds the URL of a notification step to add.
     notify_url_file: Path | None = None
+    # Whether a history under the new wearer's name is their own.
+    is_returning: bool = False
 
 
 @dataclass
@@ -101,6 +105,8 @@ def set_up(context: CommandContext, options: SetupOptions) -> SetupReport:
             changes["care", "timezone"] = zone
 
         wearer = _wearer(context, config, options.wearer)
+        if wearer not in config.wearers and not options.is_returning:
+            _require_no_one_elses_history(context, config, wearer)
         step = choose_step(context.screen, file.path, config, wearer, options.notify_url_file)
         changes |= step.changes() if step else {}
         before = config.wearers[wearer].devices if wearer in config.wearers else {}
@@ -148,6 +154,20 @@ def _wearer(context: CommandContext, config: Config, given: str | None) -> str:
     question = "A name for the wearer, such as room-12; it appears in alerts"
     default = "room-0" if context.simulated else None
     return context.answer(Name, given, question, "--wearer", default)
+
+
+def _require_no_one_elses_history(context: CommandContext, config: Config, wearer: str) -> None:
+    """A room's next resident would take over the falls and the trends of its last."""
+    has_history = False
+    # A store that cannot be read must not keep anybody from being monitored.
+    with suppress(KinegateError, OSError), history.opened(config.storage.folder) as db:
+        has_history = wearer in history.wearers_with_history(db)
+    question = f"{wearer} has been monitored here before. Is it the same person?"
+    if has_history and not context.screen.confirm(question):
+        raise KinegateError(
+            f"{wearer} has a history here. If it is the same person, add --returning. Otherwise "
+            f"choose another name, or write their report and run `kinegate erase {wearer}`."
+        )
 
 
 def _positions(

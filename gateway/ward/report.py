@@ -13,7 +13,6 @@ from gateway.core.labels import POSTURES, UNKNOWN
 from gateway.core.suggest import require_wearer
 from gateway.core.wording import duration
 from gateway.storage import history
-from gateway.storage.store import wearers_in
 from gateway.storage.trends import (
     TREND_DAYS,
     is_telling,
@@ -31,9 +30,7 @@ from gateway.ward.trend_figures import trend_charts, trend_rows
 def write_reports(config: Config, only: str | None, day_count: int, folder: Path) -> Iterator[Path]:
     now = time.time()
     with history.opened(config.storage.folder) as db:
-        names = sorted(
-            {*config.wearers, *wearers_in(db, "activity_intervals"), *wearers_in(db, "log")}
-        )
+        names = sorted({*config.wearers, *history.wearers_with_history(db)})
         for name in [require_wearer(only, names)] if only else names:
             html = _render_report(db, config, name, day_count, now)
             write_atomically(path := folder / f"kinegate-{name}.html", html.encode())

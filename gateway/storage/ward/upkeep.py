@@ -11,6 +11,7 @@ from engines.errors import KinegateError
 from engines.storage import open_atomically
 from gateway.config.schema import StorageConfig
 from gateway.storage.damage import erasing_advice
+from gateway.storage.ward.logins import delete_login, read_logins
 from gateway.storage.ward.records import summarise
 from gateway.storage.ward.schema import AGE_NOW, APPLICATION_ID, DATABASE, connect, opened
 
@@ -102,16 +103,29 @@ def erase_resident(folder: Path, wearer: str) -> Iterator[str]:
         return
     with opened(folder) as db:
         with db:
-            logins = "SELECT login FROM logins WHERE wearer = ?"
-            db.execute(f"DELETE FROM sessions WHERE login IN ({logins})", (wearer,))
-            count = sum(
+            count = len(_delete_relatives(db, wearer)) + sum(
                 db.execute(f"DELETE FROM {table} WHERE wearer = ?", (wearer,)).rowcount
-                for table in (*_WEARERS_TABLES, "logins")
+                for table in _WEARERS_TABLES
             )
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise sqlite3.OperationalError("another program is reading it; erase again")
     yield f"Erased {count} rows of {wearer} from the ward page."
     yield from erasing_advice(folder)
+
+
+def remove_relatives(folder: Path, wearer: str) -> list[str]:
+    """Returns the logins that could see this wearer."""
+    if not (folder / DATABASE).exists():
+        return []
+    with opened(folder) as db, db:
+        return _delete_relatives(db, wearer)
+
+
+def _delete_relatives(db: sqlite3.Connection, wearer: str) -> list[str]:
+    logins = [each.login for each in read_logins(db).values() if each.wearer == wearer]
+    for login in logins:
+        delete_login(db, login)
+    return logins
 
 
 def _is_store(path: Path) -> bool:

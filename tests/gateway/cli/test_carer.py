@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 from gateway.config.schema import load_config
 from gateway.core.events import unix_time
+from gateway.storage.ward.logins import Login, read_logins, save_login
+from gateway.storage.ward.schema import opened
 from tests.support.commands import config_text, refusal, run
 from tests.support.motion import worn
 from tests.support.rigs import listed
@@ -83,7 +85,12 @@ def test_a_discharge_needs_no_daemon_and_no_broker(day, tmp_path):
     wearers = {"a": worn(day), "b": worn(day, wearer=1)}
     step = '[notify.family]\nurl_file = "family.url"\nwearers = ["a"]'
     config.write_text(config_text(free_port(), wearers, step))
+    with opened(ward := load_config(config).ward.folder) as db, db:
+        for name in wearers:
+            save_login(db, Login(f"family-{name}", name, "relative", name, "x"))
     assert "Did you mean" in refusal(run("discharge", "aa", "--yes", "--config", config))
     assert "did not answer" in run("discharge", "a", "--yes", "--config", config).stdout
     assert list(load_config(config).wearers) == ["b"]
     assert load_config(config).notify["family"].wearers == []
+    with opened(ward) as db:
+        assert list(read_logins(db)) == ["family-b"]

@@ -8,6 +8,7 @@ from engines.errors import KinegateError
 from gateway.mqtt.probe import probe_broker
 from gateway.technician.broker_setup import parse_broker_address
 from gateway.technician.setup import SetupOptions, set_up
+from tests.support.history import log_event, open_store
 
 OLD, NEW = "0C:8C:DC:00:00:09", "02:00:00:00:00:01"
 DEVICE = f'{{ driver = "movesense", address = "{OLD}" }}'
@@ -212,3 +213,15 @@ def test_a_first_step_serves_everyone_and_a_further_one_its_wearer(empty_context
         ("json://127.0.0.1/2\n", ["b"]),
     ]
     assert {stat.S_IMODE(step.url_file.stat().st_mode) for step in steps} == {0o640}
+
+
+def test_a_name_with_a_history_is_given_only_to_someone_who_returns(empty_context):
+    save(empty_context, USUAL)
+    store = open_store(empty_context.load().storage.folder)
+    log_event(store, 0.0, "b", "fall", 5.0)
+    store.commit(5, 0)
+    options = SetupOptions(wearer="b", sensors={"ankle": "2317"})
+    with pytest.raises(KinegateError, match=r"--returning.*kinegate erase b"):
+        set_up(empty_context, options)
+    assert empty_context.config_file.read_text() == USUAL
+    assert set_up(empty_context, replace(options, is_returning=True)).wearer == "b"
