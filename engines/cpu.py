@@ -7,8 +7,8 @@ from engines.bundle import GRAPH, MOTION, PROBABILITIES, VALID, Bundle, refusal
 from engines.engine import verify
 from engines.layout import Float32
 
-# A larger batch takes longer for each window.
-_LARGEST_BATCH = 16
+# In samples. A larger batch is no faster for each window, and its memory is never given back.
+_LARGEST_BATCH = 2560
 
 
 class CpuEngine:
@@ -18,8 +18,6 @@ class CpuEngine:
         options = onnxruntime.SessionOptions()
         # A pool would spin between windows and cost more than these small graphs do.
         options.intra_op_num_threads = 1
-        # The arena would keep the memory of the largest batch for good.
-        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         try:
             self._session = onnxruntime.InferenceSession(
@@ -27,12 +25,13 @@ class CpuEngine:
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise refusal(bundle.folder, f"{GRAPH} does not load: {error}") from error
+        self._most_windows = max(2, _LARGEST_BATCH // bundle.manifest.layout.samples)
         self._check_signature(bundle)
         verify(self, bundle)
 
     def infer(self, motion: Float32, valid: Float32) -> Float32:
-        if len(motion) > _LARGEST_BATCH:
-            parts = (slice(n, n + _LARGEST_BATCH) for n in range(0, len(motion), _LARGEST_BATCH))
+        if len(motion) > (most := self._most_windows):
+            parts = (slice(n, n + most) for n in range(0, len(motion), most))
             return np.concatenate([self.infer(motion[part], valid[part]) for part in parts])
         inputs = {MOTION: motion, VALID: valid}
         probabilities: Float32 = self._session.run([PROBABILITIES], inputs)[0]

@@ -14,8 +14,8 @@ from gateway.motion.mounting import Mounting
 from gateway.motion.window import Batch, Window
 from gateway.recognition.detector import InferenceRequest
 
-# With more, too many are thrown away whenever a walk begins or ends.
-_WINDOWS_AHEAD = 7
+# Few at first, since those after the start or the end of a walk are thrown away.
+_FEWEST_AHEAD, _MOST_AHEAD = 7, 31
 
 
 class Answer(NamedTuple):
@@ -28,14 +28,20 @@ class Lookahead:
     def __init__(self, mounting: Mounting, hop_s: float) -> None:
         self._mounting, self._hop_s = mounting, hop_s
         self._answers: dict[tuple[Batch, int], Answer] = {}
+        # Since the last wrong guess.
+        self._right = 0
 
     def answer_for(self, window: Window) -> Answer | None:
         answer = self._answers.pop((window.batch, window.place), None)
-        return answer if answer and answer.verticals == self._mounting.verticals else None
+        if answer and answer.verticals != self._mounting.verticals:
+            self._right, answer = 0, None
+        self._right += answer is not None
+        return answer
 
     def requests_after(self, window: Window, *, walking: bool) -> list[InferenceRequest]:
         """They assume that the wearer goes on walking, or on not walking."""
-        if not (following := window.following(_WINDOWS_AHEAD, self._hop_s)):
+        most = min(_FEWEST_AHEAD + self._right // 4, _MOST_AHEAD)
+        if not (following := window.following(most, self._hop_s)):
             return []
         mounting = self._mounting.copy() if walking else self._mounting
         self._answers, requests = {}, []

@@ -27,7 +27,7 @@ def test_someone_on_the_floor_has_not_got_up_whatever_the_model_calls_it(
     bundles, day, label, struggles_s, monkeypatch
 ):
     # So that the engine can count the windows.
-    monkeypatch.setattr("gateway.recognition.lookahead._WINDOWS_AHEAD", 0)
+    monkeypatch.setattr("gateway.recognition.lookahead._MOST_AHEAD", 0)
     lying = [thinned(day, start=46, end=56)] * 7
     recording = one_after_another(thinned(day, end=46), *lying, gap_s=0.02)
     for (_, kind), (times, values) in recording.items():
