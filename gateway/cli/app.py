@@ -1,5 +1,6 @@
 """The `kinegate` command."""
 
+import gc
 import os
 from typing import Annotated
 
@@ -48,4 +49,6 @@ def _common_options(
 def main() -> None:
     # The matrices are small, and idle BLAS threads spin. Read once, when NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage.
+    gc.set_threshold(20_000)
     run_command(app, "kinegate")

@@ -11,10 +11,7 @@ def run(
 ) -> None:
     """Monitor the configured wearers until stopped. SIGHUP reloads."""
     import ctypes
-    import gc
 
-    # At the usual 700, the queued notifications alone set off collections, with an alert waiting.
-    gc.set_threshold(20_000)
     # glibc would give each thread a heap of its own, and they take turns anyway.
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     import uvloop

@@ -31,6 +31,9 @@ from gateway.sensors.radios import Radios
 
 log = logging.getLogger(__name__)
 
+# New objects before garbage is collected. That takes longer with each wearer, and an alert waits.
+_GARBAGE_AT_LEAST, _GARBAGE_A_WEARER = 20_000, 1000
+
 
 async def run_daemon(path: Path) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
@@ -110,6 +113,7 @@ class Daemon:
 
     def _use(self, loaded: LoadedConfig) -> Future[None]:
         config, streams, self._loaded = loaded.config, self._links.by_address, loaded
+        gc.set_threshold(_GARBAGE_AT_LEAST + _GARBAGE_A_WEARER * len(config.wearers))
         setups = wearer_setups(config, loaded.bundles, streams, loaded.calibrations)
         self._workers.care.set_recipients(config, loaded.recipients)
         return self._workers.set_wearers(config, setups, loaded.engines)

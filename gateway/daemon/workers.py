@@ -18,6 +18,7 @@ from gateway.daemon.care_worker import LAST_MESSAGES_S, CareWorker
 from gateway.pipeline.wearer_setup import WearerSetup
 from gateway.pipeline.worker import PipelineWorker
 from gateway.recognition.models import Bundles
+from gateway.sensors.batching import loop_held
 
 T = TypeVar("T")
 
@@ -68,7 +69,8 @@ class Workers:
     async def serve(self, others: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Until one of the others ends, a thread fails, or SIGTERM or SIGINT."""
         self.pipeline.jobs.run(0)  # So that care knows its wearers before its first tick.
-        pipeline, care = on_thread(self.pipeline.run), on_thread(self.care.run)
+        priority = partial(loop_held, asyncio.get_running_loop())
+        pipeline, care = on_thread(partial(self.pipeline.run, priority)), on_thread(self.care.run)
         try:
             either = asyncio.wait([pipeline, care], return_when=asyncio.FIRST_COMPLETED)
             await run_until_one_ends([either, *others])

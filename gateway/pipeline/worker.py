@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 
 from engines.engine import Engine
 from engines.jobs import JobQueue
@@ -95,10 +96,12 @@ class PipelineWorker:
         dues = {monitor.wearer.due for monitor in monitors}
         return min((_next_turn(due, now) for due in dues), default=now + _SLOT_S)
 
-    def run(self) -> None:
+    def run(self, priority: Callable[[], AbstractContextManager[object]]) -> None:
+        """Each turn is taken within `priority`."""
         self.jobs.run(0)
         while not self._stopping:
-            self.next_turn_at = self.turn()
+            with priority():
+                self.next_turn_at = self.turn()
             self.jobs.run(min(self.next_turn_at - self._now(), _LONGEST_SLEEP_S))
 
     def stop(self) -> None:

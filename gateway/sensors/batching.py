@@ -6,8 +6,10 @@ for a moment whenever it has caught up, and the kernel holds what comes meanwhil
 
 import asyncio
 import random
+import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 
 from gateway.sensors.stream import SensorStream
@@ -22,6 +24,7 @@ AWAKE_ONE_IN = 6
 # Time enough to take in one pause's notifications.
 _CATCH_UP_S = 0.003
 _LOOK_AGAIN_S = 1.0
+_LONGEST_HOLD_S = 0.025
 
 _last_heard = attrgetter("last_heard")
 
@@ -40,6 +43,21 @@ async def receive_in_batches(
             pause_s, left_s = random.uniform(*PAUSE_S), needed_at() - _CATCH_UP_S - time.monotonic()
             time.sleep(left_s if 0 < left_s < pause_s else pause_s)  # noqa: ASYNC251
             await _catch_up(present)
+
+
+@contextmanager
+def loop_held(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """For another thread. The loop waits for it, and then takes what has come as one batch.
+
+    NumPy lets go of the GIL at every other call, and a busy loop would take it each time.
+    """
+    done = threading.Event()
+    with suppress(RuntimeError):  # The loop has closed.
+        loop.call_soon_threadsafe(done.wait, _LONGEST_HOLD_S)
+    try:
+        yield
+    finally:
+        done.set()
 
 
 async def _catch_up(streams: Collection[SensorStream]) -> None:

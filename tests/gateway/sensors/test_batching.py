@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -90,3 +91,20 @@ def test_there_is_no_pause_while_a_technician_listens(pauses):
     streams = sensors(12)
     streams[0].block_copies["lease"] = []
     assert pauses(streams) == []
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+def test_the_loop_waits_for_a_turn_of_the_pipeline_but_not_for_one_that_hangs(monkeypatch, hangs):
+    monkeypatch.setattr(batching, "_LONGEST_HOLD_S", 0.01 if hangs else 60)
+    received = threading.Event()
+
+    def turn(loop):
+        with batching.loop_held(loop):
+            loop.call_soon_threadsafe(received.set)
+            return received.wait(60 if hangs else 0.05)
+
+    async def main():
+        return await asyncio.to_thread(turn, asyncio.get_running_loop())
+
+    assert uvloop.run(main()) == hangs
+    assert received.is_set()
