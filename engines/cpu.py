@@ -1,10 +1,9 @@
 """The ONNX Runtime back end."""
 
-import numpy as np
 import onnxruntime
 
 from engines.bundle import GRAPH, MOTION, PROBABILITIES, VALID, Bundle, refusal
-from engines.engine import verify
+from engines.engine import infer_in_parts, verify
 from engines.layout import Float32
 
 # In samples. A larger batch is no faster for each window, and its memory is never given back.
@@ -30,15 +29,15 @@ class CpuEngine:
         verify(self, bundle)
 
     def infer(self, motion: Float32, valid: Float32) -> Float32:
-        if len(motion) > (most := self._most_windows):
-            parts = (slice(n, n + most) for n in range(0, len(motion), most))
-            return np.concatenate([self.infer(motion[part], valid[part]) for part in parts])
-        inputs = {MOTION: motion, VALID: valid}
-        probabilities: Float32 = self._session.run([PROBABILITIES], inputs)[0]
-        return probabilities
+        return infer_in_parts(self._run, motion, valid, self._most_windows)
 
     def close(self) -> None:
         """The session frees itself."""
+
+    def _run(self, motion: Float32, valid: Float32) -> Float32:
+        inputs = {MOTION: motion, VALID: valid}
+        probabilities: Float32 = self._session.run([PROBABILITIES], inputs)[0]
+        return probabilities
 
     def _check_signature(self, bundle: Bundle) -> None:
         found = {

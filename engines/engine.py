@@ -1,5 +1,6 @@
 """The interface of a back end, and its verification against a bundle's probes."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,14 @@ class Engine(Protocol):
         """Map B × S × Q × R motion and its B × S × R mask to B × K probabilities."""
 
     def close(self) -> None: ...
+
+
+def infer_in_parts(
+    infer: Callable[[Float32, Float32], Float32], motion: Float32, valid: Float32, most: int
+) -> Float32:
+    """For a back end that takes only so many windows at once."""
+    parts = [slice(n, n + most) for n in range(0, len(motion), most)]
+    return np.concatenate([infer(motion[part], valid[part]) for part in parts])
 
 
 def verify(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from engines.bundle import MOTION, PROBABILITIES, VALID, Bundle
-from engines.engine import EXACT_TOLERANCE, verify
+from engines.engine import EXACT_TOLERANCE, infer_in_parts, verify
 from engines.errors import EngineError
 from engines.gpu.cuda import Cuda
 from engines.gpu.libraries import tensorrt, tensorrt_logger
@@ -43,11 +43,7 @@ class PlanRunner:
         return verify(self, self._bundle, tolerance, self._options.largest_batch)
 
     def infer(self, motion: Float32, valid: Float32) -> Float32:
-        size = self._options.largest_batch
-        starts = range(0, len(motion), size)
-        return np.concatenate(
-            [self._run(motion[n : n + size], valid[n : n + size]) for n in starts]
-        )
+        return infer_in_parts(self._run, motion, valid, self._options.largest_batch)
 
     def close(self) -> None:
         # TensorRT frees each with its last reference, and in this order.

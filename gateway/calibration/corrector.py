@@ -6,7 +6,8 @@ import numpy as np
 
 from engines.layout import KINDS, Float32, Float64, Kind
 from gateway.calibration.bias_tracker import BiasTracker
-from gateway.calibration.record import Calibration, Vector
+from gateway.calibration.record import Calibration
+from gateway.motion.directions import Vector
 
 
 class Corrector:

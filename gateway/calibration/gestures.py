@@ -7,6 +7,7 @@ import numpy as np
 from engines.layout import Float64
 from gateway.calibration.holds import degrees_between
 from gateway.calibration.record import LONGEST_DELAY_S
+from gateway.motion.handling import spread
 from gateway.motion.samples import Samples
 
 SHAKE_S, STILL_S, WALK_S = 1.5, 2.0, 6.0
@@ -23,8 +24,7 @@ _WIDEST_TAP_SCATTER_S = 0.02
 
 
 def movement_rms(values: Float64) -> float:
-    """The root mean square of the acceleration about its mean."""
-    return float(np.sqrt(values.var(axis=0).sum()))
+    return spread(values.T)
 
 
 def direction(values: Float64) -> Float64:

@@ -7,6 +7,7 @@ import numpy as np
 from engines.layout import AXES, Float64
 from gateway.calibration.record import Correction
 from gateway.calibration.turns import FULL_TURN, Move
+from gateway.motion.attitudes import attitudes
 
 _MOST_MOVES, _LONGEST_MOVE_S = 24, 10.0
 _SCALE_STEP = 0.01
@@ -40,7 +41,8 @@ def scale_errors_by_gravity(
             ups = accelerometer.apply(np.array([move.before.acceleration, move.after.acceleration]))
             before, after = ups / np.linalg.norm(ups, axis=1, keepdims=True)
             if before @ after < 0.9:
-                residual = before @ _rotations(np.radians(move.steps) * trials[:, None]) - after
+                turned = [attitudes(np.radians(move.steps) * trial)[-1] for trial in trials]
+                residual = before @ np.array(turned) - after
                 residuals += [residual] * bool(np.linalg.norm(residual[0]) < _LARGEST_RESIDUAL)
         if len(residuals) == _MOST_MOVES:
             break
@@ -59,15 +61,3 @@ def scale_errors_by_gravity(
     return np.where(
         turned_enough & (np.abs(change) > _LEAST_DISAGREEMENT + uncertainty), change, 0.0
     )
-
-
-def _rotations(steps: Float64) -> Float64:
-    """T × N rotation vectors to T matrices, each the product of its N."""
-    angle = np.linalg.norm(steps, axis=-1)[..., None, None]
-    skew = np.cross(np.eye(AXES), steps[..., None, :])
-    half = np.sinc(angle / (2 * np.pi))
-    parts = np.eye(AXES) + np.sinc(angle / np.pi) * skew + half**2 / 2 * (skew @ skew)
-    while (count := parts.shape[1]) > 1:
-        paired = parts[:, : count - 1 : 2] @ parts[:, 1::2]
-        parts = np.concatenate([paired, parts[:, count - count % 2 :]], axis=1)
-    return np.asarray(parts[:, 0])

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.layout import AXES, GRAVITY, Float64
+from gateway.motion.directions import cosine
 from gateway.motion.resample import LONGEST_BRIDGED_GAP_S
-from gateway.motion.samples import Samples
+from gateway.motion.samples import Samples, runs
 
 HOLD_S = 2.0
 # Numbered as on a die, so that opposite faces add up to 7 and nobody need know the axes.
@@ -56,8 +57,7 @@ def axis_of(face: int) -> int:
 
 
 def degrees_between(one: Float64, other: Float64) -> float:
-    cosine = float(one @ other) / (math.hypot(*one) * math.hypot(*other) or 1.0)
-    return math.degrees(math.acos(max(-1.0, min(1.0, cosine))))
+    return math.degrees(math.acos(max(-1.0, min(1.0, cosine(one.tolist(), other.tolist())))))
 
 
 def find_holds(acceleration: Samples, rate: Samples | None) -> list[Hold]:
@@ -74,7 +74,7 @@ def find_holds(acceleration: Samples, rate: Samples | None) -> list[Hold]:
         rate_missing = np.abs(rate.times[nearest] - times) > LONGEST_BRIDGED_GAP_S
         still &= _not_turning(rate)[nearest] | rate_missing
     joined = still[:-1] & still[1:] & (np.diff(times) <= LONGEST_BRIDGED_GAP_S)
-    edges = np.flatnonzero(np.diff(joined, prepend=False, append=False)).reshape(-1, 2)
+    edges = runs(joined)
     holds = []
     for first, last in edges[times[edges[:, 1]] - times[edges[:, 0]] >= _SHORTEST_PAUSE_S]:
         start, end, held = float(times[first]), float(times[last]), values[first : last + 1]

@@ -7,14 +7,13 @@ import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from engines.layout import AXES, KINDS, UNITS, Float64, Kind
+from gateway.motion.directions import Vector
 
 FORMAT = 1
 LONGEST_DELAY_S = 0.25
 # No fit that passes comes near these. A file beyond them is damaged, and could hide a fall.
 _LARGEST_MATRIX_ERROR = 0.25
 _LARGEST_BIAS: dict[Kind, float] = {"accelerometer": 3.0, "gyroscope": 30.0}
-
-Vector = tuple[float, float, float]
 
 
 class _StoredModel(BaseModel):

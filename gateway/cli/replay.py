@@ -15,12 +15,15 @@ from gateway.core.labels import FallSensitivity
 if TYPE_CHECKING:
     from gateway.replay.history import ReplayHistory
 
+# A recording's next windows are run together, as the windows of so many wearers would be.
+_GPU_BATCH = 32
+
 
 def replay(
     file: Annotated[Path, Argument(help="A recording: time,position,ax,ay,az,gx,gy,gz.")],
     model: ModelFolders = None,
     backend: Annotated[
-        Backend, Option(help="auto is the CPU: one window at a time is no work for a GPU.")
+        Backend, Option(help="auto is the CPU: one recording is too little work for a GPU.")
     ] = "auto",
     fall_sensitivity: Annotated[
         FallSensitivity, Option(help="As `care.fall_sensitivity` in the configuration.")
@@ -46,7 +49,7 @@ def replay(
         from engines.gpu.engine import TensorRtEngine
         from engines.storage import cache_folder
 
-        return TensorRtEngine(bundle, PlanOptions(cache_folder("replay-plans")))
+        return TensorRtEngine(bundle, PlanOptions(cache_folder("replay-plans"), wearers=_GPU_BATCH))
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise KinegateError(f"{report}: the report's name must end in .html.")

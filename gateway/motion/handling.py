@@ -1,9 +1,10 @@
 """Recognises the jolts of a sensor that is dropped or shaken, and so not on a falling body."""
 
-import math
 from statistics import median
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.layout import GRAVITY, Float32
 
@@ -25,10 +26,16 @@ _PUT_DOWN_WITHIN_S = 2.0
 _HARDER_THAN_STROKES = 1.3
 
 
-def spread(acceleration: Float32) -> float:
+def spread(readings: NDArray[Any]) -> float:
     """The root mean square of 3 × R readings about their mean."""
-    centred = _centred(acceleration).ravel()
-    return math.sqrt(centred.dot(centred) / acceleration.shape[1])
+    return float(spreads(readings))
+
+
+def spreads(readings: NDArray[Any]) -> Float32:
+    """As `spread`, over the last two of any number of axes."""
+    centred = _centred(readings)
+    sizes: Float32 = np.sqrt(np.einsum("...qr,...qr->...", centred, centred) / readings.shape[-1])
+    return sizes
 
 
 def was_dropped(acceleration: Float32, rate_hz: float) -> bool:
@@ -100,7 +107,7 @@ def _is_to_and_fro(acceleration: Float32, *, may_run: bool) -> bool:
 
 
 def _centred(readings: Float32) -> Float32:
-    centred: Float32 = readings - np.add.reduce(readings, 1, keepdims=True) / readings.shape[1]
+    centred: Float32 = readings - np.add.reduce(readings, -1, keepdims=True) / readings.shape[-1]
     return centred
 
 

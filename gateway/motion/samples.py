@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engines.layout import Float32, Float64, Sensor
 
@@ -31,6 +32,11 @@ def extent(recording: Recording) -> tuple[float, float]:
     """The earliest and the latest time."""
     times = [samples.times for samples in recording.values()]
     return float(min(t[0] for t in times)), float(max(t[-1] for t in times))
+
+
+def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """N × 2: where each run of true flags begins, and where it has ended."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def all_possible(values: Float32) -> bool:

@@ -8,6 +8,7 @@ from engines.layout import KINDS, Sensor
 from gateway.core.events import Event, Walk
 from gateway.core.labels import ON_FOOT, RUNNING, WALKING
 from gateway.motion.align import live_hop
+from gateway.motion.samples import runs
 from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 from gateway.recognition.cadence import cadence_hz
@@ -93,11 +94,10 @@ class WalkTracker:
     def _speed(self, walk: Window) -> float | None:
         if len(self._ankle) < len(KINDS):
             return None
-        heard = walk.valid[self._ankle].all(axis=0)
-        edges = np.flatnonzero(np.diff(heard, prepend=False, append=False))
+        heard = walk.valid[self._ankle].min(axis=0) > 0
         acceleration, turn_rate = walk.motion[self._ankle]
         rate_hz, speeds = self._activity.layout.rate_hz, []
-        for start, end in edges.reshape(-1, 2).tolist():
+        for start, end in runs(heard).tolist():
             speeds += stride_speeds(acceleration[:, start:end], turn_rate[:, start:end], rate_hz)
         # The median, because starting, turning and stopping are slower.
         return round(median(speeds), 2) if len(speeds) >= _FEWEST_STRIDES else None

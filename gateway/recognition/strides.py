@@ -9,6 +9,8 @@ from statistics import median
 import numpy as np
 
 from engines.layout import Float32, Float64
+from gateway.motion.attitudes import attitudes, crossing, lengths
+from gateway.motion.samples import runs
 
 _SWINGING = np.radians(15)  # Per second.
 _SMALLEST_SWING = np.radians(10)
@@ -19,8 +21,6 @@ _STRIDE_S = (0.6, 3.5)
 _FOOT_IS_FLAT = (0.2, 0.55)
 # The shin rolls over the sole, so the sensor moves as if on a lever this long.
 _LEVER_M = 0.25
-# Takes a vector to the matrix of its cross product. `np.cross` costs far more on a few rows.
-_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 def stride_speeds(acceleration: Float32, turn_rate: Float32, rate_hz: float) -> list[float]:
@@ -38,25 +38,26 @@ def stride_speeds(acceleration: Float32, turn_rate: Float32, rate_hz: float) -> 
     # The shin ends each stride as upright as it began, so any net tilting is the gyroscope's bias.
     net = rates[:, rests[0] : rests[-1]].mean(axis=1)
     rates -= (net - along_shin * (along_shin @ net))[:, None]
-    attitudes = _attitudes(rates.T, rate_hz)
-    gained = _integral(np.einsum("rij,jr->ri", attitudes, acceleration), rate_hz)
+    turns = np.zeros(rates.T.shape)
+    turns[1:] = (rates.T[1:] + rates.T[:-1]) / (2 * rate_hz)
+    to_first = attitudes(turns)
+    gained = _integral(np.einsum("rij,jr->ri", to_first, acceleration), rate_hz)
     lever = _LEVER_M * along_shin
-    at_rest = np.einsum("rij,rj->ri", attitudes[rests], _crossing(rates.T[rests]) @ lever)
+    at_rest = np.einsum("rij,rj->ri", to_first[rests], crossing(rates.T[rests]) @ lever)
     seconds = np.diff(rests)[:, None] / rate_hz
     mean_gained = np.diff(_integral(gained, rate_hz)[rests], axis=0) / seconds - gained[rests[:-1]]
     # What is gained over a whole stride is gravity's. It comes evenly, and shows where up is.
     gravity = np.diff(gained[rests], axis=0)
     velocity = mean_gained - gravity / 2 + (at_rest[:-1] + at_rest[1:]) / 2
-    up = gravity / (_lengths(gravity)[:, None] + 1e-9)
-    speeds = _lengths((_crossing(velocity) @ up[:, :, None])[..., 0])
+    up = gravity / (lengths(gravity)[:, None] + 1e-9)
+    speeds = lengths((crossing(velocity) @ up[:, :, None])[..., 0])
     is_stride = (seconds[:, 0] >= _STRIDE_S[0]) & (seconds[:, 0] <= _STRIDE_S[1])
     return [float(speed) for speed in speeds[is_stride]]
 
 
 def _rests(swing: Float64, turning: Float64, rate_hz: float) -> list[int]:
     """The stillest sample between each two swings."""
-    edges = np.flatnonzero(np.diff(swing > _SWINGING, prepend=False, append=False))
-    starts, ends = edges[0::2], edges[1::2]
+    starts, ends = runs(swing > _SWINGING).T
     turned = np.concatenate(([0], swing.cumsum())) / rate_hz
     angles = turned[ends] - turned[starts]
     large = angles > _SMALLEST_SWING
@@ -69,34 +70,6 @@ def _rests(swing: Float64, turning: Float64, rate_hz: float) -> list[int]:
         first, last = (landed + int(share * (lifted - landed)) for share in _FOOT_IS_FLAT)
         rests.append(first + int(smooth[first : last + 1].argmin()))
     return rests
-
-
-def _attitudes(rates: Float64, rate_hz: float) -> Float64:
-    """R × 3 rates to R × 3 × 3: from the sensor's axes at each sample to those at the first."""
-    half_turns = np.zeros(rates.shape)
-    half_turns[1:] = (rates[1:] + rates[:-1]) / (4 * rate_hz)
-    angles = _lengths(half_turns) + 1e-12
-    steps = np.column_stack([np.cos(angles), half_turns * (np.sin(angles) / angles)[:, None]])
-    # The running product of those quaternions, each as two complex numbers: a + bj.
-    a, b = 1 + 0j, 0j
-    products: list[complex] = []
-    for c, d in steps.view(complex).tolist():
-        a, b = a * c - b * d.conjugate(), a * d + b * c.conjugate()
-        products += a, b
-    quaternions = np.array(products).view(float).reshape(-1, 4)
-    cross = _crossing(quaternions[:, 1:])
-    attitudes: Float64 = np.eye(3) + 2 * (quaternions[:, :1, None] * cross + cross @ cross)
-    return attitudes
-
-
-def _lengths(vectors: Float64) -> Float64:
-    lengths: Float64 = np.sqrt(np.einsum("ri,ri->r", vectors, vectors))
-    return lengths
-
-
-def _crossing(vectors: Float64) -> Float64:
-    matrices: Float64 = (vectors @ _CROSS).reshape(-1, 3, 3)
-    return matrices
 
 
 def _integral(values: Float64, rate_hz: float) -> Float64:

@@ -251,9 +251,6 @@ class SensorUsability:
 
 
 def _moments(motion: Float32, _valid: Float32) -> Float32:
-    """For each sensor: the mean of each axis, and the root mean square about the means."""
-    count = motion.shape[3]
-    means = motion.sum(axis=3) / count
-    centred = motion - means[..., None]
-    spreads = np.sqrt(np.einsum("bsqr,bsqr->bs", centred, centred) / count)
-    return np.concatenate([means, spreads[..., None]], axis=2)
+    """For each sensor: the mean of each axis, and the spread."""
+    means = motion.sum(axis=3) / motion.shape[3]
+    return np.concatenate([means, handling.spreads(motion)[..., None]], axis=2)

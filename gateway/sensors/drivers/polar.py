@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.layout import AXES, GRAVITY, KINDS, Float32, Kind
-from gateway.motion.samples import LARGEST_READING
+from gateway.motion.samples import all_possible
 from gateway.sensors.drivers.driver import (
     BATTERY_LEVEL_UUID,
     Burst,
@@ -190,7 +190,7 @@ class Polar(Driver):
             readings = _signed_triples(body, 8 * width, len(body) // (AXES * width))
         with np.errstate(all="ignore"):
             values: Float32 = (readings * unit).astype(np.float32)
-        if not np.abs(values).max() <= LARGEST_READING:
+        if not all_possible(values):
             raise ValueError("an impossible reading")
         return values
 
