@@ -74,10 +74,13 @@ class Aligner:
 
     def windows(self, now: float) -> Iterator[Window]:
         """The windows that are complete by `now`, or have been waited for long enough."""
-        settled, given_up = math.inf, now - LONGEST_BRIDGED_GAP_S
+        settled, bridged_from = math.inf, now - LONGEST_BRIDGED_GAP_S
         for sensor, buffer in self._buffers.items():
-            if buffer.latest < settled:
-                settled = min(settled, max(buffer.latest, given_up - self._lateness_s[sensor]))
+            if (latest := buffer.latest) < settled:
+                lateness_s = self._lateness_s[sensor]
+                # Nothing is on its way, and no new sample could bridge the gap.
+                is_gone = not lateness_s and latest < bridged_from
+                settled = min(settled, now if is_gone else max(latest, bridged_from - lateness_s))
         return self._windows_until(settled - self._resampler.reach_s)
 
     def flush(self, end: float) -> Iterator[Window]:

@@ -56,6 +56,13 @@ def test_a_slow_sensor_is_waited_for_only_as_long_as_it_may_be_late():
     assert third.valid[1].mean() == pytest.approx(0.75, abs=0.03)
 
 
+def test_a_sensor_whose_link_is_down_holds_up_no_window():
+    aligner = Aligner(LAYOUT, {WRIST: 0.5, CHEST: 0.0})
+    aligner.push(WRIST, wave(np.arange(0, 5.2, 0.02)))
+    aligner.push(CHEST, wave(np.arange(0, 2.5, 0.02)))
+    assert [window.time for window in aligner.windows(5.25)][-1] == 5
+
+
 def test_impossible_and_repeated_samples_are_left_out():
     clean = wave(np.arange(0, 9, 0.02), hz=0)
     times, values = np.repeat(clean.times, 2), np.repeat(clean.values, 2, axis=0)
