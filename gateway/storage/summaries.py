@@ -1,6 +1,5 @@
 """What the daemon publishes of each wearer's history: today, the latest night and the trends."""
 
-import time
 from collections.abc import Container, Iterator, Mapping
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -14,8 +13,6 @@ from gateway.storage.trends import TREND_DAYS, Trends, trends_at
 
 _DAY_S = 86_400
 _TRENDS_EVERY_S = 3 * 3600
-# Alerts wait for the same thread, so the trends of many wearers are spread over several calls.
-_TIME_FOR_TRENDS_S = 0.03
 
 
 class Summary(NamedTuple):
@@ -40,16 +37,16 @@ class Summaries:
     def read(
         self, store: Store, wearers: Mapping[str, CareConfig], now: float, offset: float
     ) -> Iterator[tuple[str, Summary]]:
-        moment, after, spent_s = now + offset, store.age_before_today(now), 0.0
+        """Alerts wait for the same thread, so a call works out one wearer's trends at most."""
+        moment, after, has_time = now + offset, store.age_before_today(now), True
         for name, care in wearers.items():
             today = local_time(moment, care).date()
             kept = self._trends.get(name)
             is_due = not kept or kept[0] != today or now - kept[1] >= _TRENDS_EVERY_S
-            if is_due and spent_s < _TIME_FOR_TRENDS_S:
-                started = time.monotonic()
+            if is_due and has_time:
                 trends = trends_at(store.db, name, care, moment, after - TREND_DAYS * _DAY_S)
                 kept = self._trends[name] = today, now, trends
-                spent_s += time.monotonic() - started
+                has_time = False
             evening = today if night_bounds(today, care)[0] <= moment else today - timedelta(1)
             (totals,) = daily_totals(store.db, name, [today], care, moment, after)
             (night,) = nightly_totals(store.db, name, [evening], care, moment, after)

@@ -8,7 +8,8 @@ from gateway.core.activity import ActivityInterval
 from gateway.core.wall_clock import ClockQuality
 from gateway.storage.merge import merge_history
 from gateway.storage.nights import nightly_totals
-from gateway.storage.store import Dating
+from gateway.storage.schema import connect
+from gateway.storage.store import Dating, Store
 from gateway.storage.summaries import Summaries
 from gateway.storage.trends import trends_at
 from tests.support.history import fill_with_walks, open_store
@@ -81,3 +82,10 @@ def test_a_restored_history_keeps_speeds_and_nights(tmp_path):
     found = trends_at(store.db, "a", CARE, end)
     assert found == trends_at(backup.db, "a", CARE, end)
     assert (found["speed_mps"]["earlier"], found["times_up"]["earlier"]) == (0.9, 1)
+
+
+def test_trends_are_worked_out_for_one_wearer_a_call_until_all_have_them():
+    store, summaries, wearers = Store(connect(None)), Summaries(), dict.fromkeys("abc", CARE)
+    for expected in ("a", "ab", "abc"):
+        found = summaries.read(store, wearers, 0.0, 1.8e9)
+        assert "".join(name for name, summary in found if summary.trends) == expected
