@@ -38,15 +38,11 @@ class FallEpisodes:
         self._wearer = wearer
         self._episodes: dict[str, FallEpisode] = {}
         self._from_elsewhere: set[str] = set()
-        self.unsaved = False
+        self.unsaved = self.is_down = False
 
     @property
     def active(self) -> tuple[FallEpisode, ...]:
         return tuple(episode for episode in self._episodes.values() if episode.is_active)
-
-    @property
-    def is_down(self) -> bool:
-        return any(episode.stage in _ON_FLOOR for episode in self._episodes.values())
 
     @property
     def awaits_still_down(self) -> bool:
@@ -88,6 +84,7 @@ class FallEpisodes:
                 episode = known._replace(stage=stage, answer=known.answer or episode.answer)
             if episode != known:
                 self._episodes[episode.id], self.unsaved = episode, True
+                self._note_stages()
 
     def merge_record(
         self, record: CareRecord, made_at: float, closed: Mapping[str, Closing], *, foreign: bool
@@ -130,6 +127,10 @@ class FallEpisodes:
             if n >= _MOST_KEPT or now - episode.time > _KEPT_FOR_S:
                 del self._episodes[episode.id]
                 self._from_elsewhere.discard(episode.id)
+                self._note_stages()
+
+    def _note_stages(self) -> None:
+        self.is_down = any(episode.stage in _ON_FLOOR for episode in self._episodes.values())
 
 
 def _still_down_id(episode: FallEpisode) -> str:
