@@ -1,22 +1,22 @@
-"""The whole fall detector's false alerts on people whom none of its scorers saw.
+"""What a higher or lower threshold would find and raise, in labs and people that no fit saw.
 
-The wrist's threshold is checked with this, so it reads no test person.
+The thresholds are checked with this, so it reads no test person.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from engines.cpu import CpuEngine
-from gateway.motion.impacts import excess
-from gateway.recognition.falls import WEAKEST_WITH_WRIST
 from gateway.recognition.models import Bundles
+from training.evaluate.fall_score import FallScores
 from training.falls.tracks import ORDINARY_LIFE, Track
 from training.networks.fall_features import IMPACT, LAYOUT, RATE_HZ
 
+# In log odds.
 MARGINS = np.arange(-1.5, 1.6, 0.25)
 
 
@@ -28,32 +28,42 @@ class Fit(NamedTuple):
     bundles: Bundles
 
 
-def show_margins(fits: Sequence[Fit], tracks: Sequence[Track]) -> None:
-    """With the wrist's threshold moved by each margin, in log odds."""
-    in_life, in_labs, days = defaultdict(list), [], dict.fromkeys(ORDINARY_LIFE, 0.0)
+def show_life_margins(fits: Sequence[Fit], tracks: Sequence[Track]) -> None:
+    """False alerts a day, by the second look alone: with the penalty for jolts, and without."""
+    jolts, days = defaultdict(list), dict.fromkeys(ORDINARY_LIFE, 0.0)
     for fit in fits:
         engine = CpuEngine(fit.bundles.falls)
-        for track in (t for t in tracks if "wrist" in t.positions and not t.copy):
-            if track.person in fit.people:
-                in_life[track.dataset] += _log_odds(engine, track)
-                days[track.dataset] += track.motion.shape[2] / RATE_HZ / 86_400
-            elif track.dataset in fit.labs and track.fell_at is None:
-                in_labs.append(max(_log_odds(engine, track), default=-np.inf))
-    print("margin", *(f"{name}, a day" for name in days), "trials of an unseen lab, %", sep="\t")
+        for track in (track for track in tracks if track.person in fit.people):
+            jolts[track.dataset] += _log_odds_and_penalties(engine, track)
+            days[track.dataset] += track.motion.shape[2] / RATE_HZ / 86_400
+    print("margin", *(f"{name}, {24 * days[name]:.0f} h" for name in days), sep="\t")
     for margin in MARGINS:
-        rates = [np.greater(in_life[name], margin).sum() / days[name] for name in days]
-        share = 100 * np.greater(in_labs, margin).mean()
-        print(*(f"{figure:.2f}" for figure in (margin, *rates, share)), sep="\t", flush=True)
+        rates = (
+            f"{sum(odds - penalty > margin for odds, penalty in jolts[name]) / days[name]:.2f}"
+            f" ({sum(odds > margin for odds, _ in jolts[name]) / days[name]:.2f})"
+            for name in days
+        )
+        print(f"{margin:.2f}", *rates, sep="\t", flush=True)
 
 
-def _log_odds(engine: CpuEngine, track: Track) -> list[float]:
-    """Of the second look at each jolt. What the track lacks of its window is masked."""
-    wrist = track.motion[track.positions.index("wrist")]
-    strength, padded = excess(wrist[None])[0], np.pad(wrist, ((0, 0), (IMPACT, LAYOUT.samples)))
-    motion, found = np.zeros((1, len(LAYOUT.sensors), 3, LAYOUT.samples), np.float32), []
-    for at in track.jolts(["wrist"]):
-        if strength[at] >= WEAKEST_WITH_WRIST:
-            motion[0, 0] = padded[:, at : at + LAYOUT.samples]
-            valid = motion.any(axis=2).astype(np.float32)
-            found.append(float(logit(engine.infer(motion, valid)[0, 1])))
-    return found
+def show_lab_margins(by_sensors: Mapping[str, FallScores]) -> None:
+    """Falls found and other trials with a false alert, in %, from replays at a low threshold."""
+    titles = (f"{name}: {len(s.falls)}, {len(s.false_alerts)}" for name, s in by_sensors.items())
+    print("margin", *titles, sep="\t")
+    for margin in MARGINS:
+        least = float(expit(margin))
+        shares = (
+            f"{100 * s.found(least) / len(s.falls):.1f}, "
+            f"{100 * s.false_trials(least) / len(s.false_alerts):.2f}"
+            for s in by_sensors.values()
+        )
+        print(f"{margin:.2f}", *shares, sep="\t", flush=True)
+
+
+def _log_odds_and_penalties(engine: CpuEngine, track: Track) -> Iterator[tuple[float, float]]:
+    padded = np.pad(track.motion[0], ((0, 0), (IMPACT, LAYOUT.samples)))
+    motion = np.zeros((1, len(LAYOUT.sensors), 3, LAYOUT.samples), np.float32)
+    for at, penalty in track.wrist_penalties().items():
+        motion[0, 0] = padded[:, at : at + LAYOUT.samples]
+        valid = motion.any(axis=2).astype(np.float32)
+        yield float(logit(engine.infer(motion, valid)[0, 1])), penalty

@@ -5,7 +5,7 @@ The parts `people`, `slides`, `labs` and `curve` score the test people, through 
 """
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from unittest.mock import patch
@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.fall_curve import draw_curves
-from benchmarks.fall_margin import Fit, show_margins
+from benchmarks.fall_margin import Fit, show_lab_margins, show_life_margins
 from engines.cpu import CpuEngine
 from gateway.recognition.falls import LEAST_CONFIDENCE
 from gateway.recognition.models import Bundles
@@ -44,8 +44,6 @@ HARDER = (
 LEFT_OUT = (("umafall",), ("up-fall",), ("weda-fall", "sisfall"), ("fallalld",), ("smartfallmm",))
 LABS = [lab for labs in LEFT_OUT for lab in labs]
 SLIDE_DOWN_A_WALL = "fall_135"
-# Five more fits, so each gets fewer rounds than the shipped one did.
-SHORTER_FIT = 3
 LOWEST_CONFIDENCE = 0.05
 PICTURE = Path("docs/falls-curve.png")
 
@@ -71,11 +69,17 @@ class Benchmark:
             show("slides down a wall", positions[0], scores)
 
     def unseen_labs(self) -> None:
-        scorers = {lab: scorer_of(fit.bundles) for fit in self.fits for lab in fit.labs}
-        self.staged("unseen lab", scorers, RESTING + HARDER)
+        self.staged("unseen lab", self.scorers_without_labs, RESTING + HARDER)
 
     def margin(self) -> None:
-        show_margins(self.fits, self.training_tracks)
+        show_life_margins(self.fits, self.training_tracks)
+        others = {p for lab in LABS for p in self.sources[lab].people} - self.people
+        with patch.dict(LEAST_CONFIDENCE, normal=LOWEST_CONFIDENCE):
+            show_lab_margins(self.staged("", self.scorers_without_labs, RESTING, others))
+
+    @property
+    def scorers_without_labs(self) -> dict[str, FallScorer]:
+        return {lab: scorer_of(fit.bundles) for fit in self.fits for lab in fit.labs}
 
     @cached_property
     def training_tracks(self) -> list[Track]:
@@ -91,7 +95,7 @@ class Benchmark:
             if not (run / "bundle").exists():
                 tracks = (t for t in self.training_tracks if t.dataset not in labs)
                 others = [track for track in tracks if track.person not in people]
-                shipped.make_bundle(others, run / "bundle", run, SHORTER_FIT)
+                shipped.make_bundle(others, run / "bundle", run)
             fits.append(Fit(labs, people, Bundles.shipped_but_for([run / "bundle"])))
         return fits
 
@@ -99,27 +103,32 @@ class Benchmark:
         """One replay at a low threshold gives every higher one, from the falls' confidences."""
         scorer, levels = scorer_of(Bundles.load()), dict(LEAST_CONFIDENCE)
         with patch.dict(LEAST_CONFIDENCE, normal=LOWEST_CONFIDENCE):
-            staged = self.staged("", dict.fromkeys(LABS, scorer), RESTING)
+            by_set = self.staged("", dict.fromkeys(LABS, scorer), RESTING)
             life = {n: scorer.ordinary(self.sources[n], self.people, WRIST) for n in ORDINARY_LIFE}
-        by_set = {"+".join(condition.positions): scores for condition, scores in staged.items()}
         for sensitivity, least in levels.items():
             for name, scores in (by_set | life).items():
                 show(sensitivity, name, scores, least)
         draw_curves(by_set, life, LOWEST_CONFIDENCE, levels).savefig(PICTURE, dpi=100)
 
     def staged(
-        self, title: str, scorers: Mapping[str, FallScorer], conditions: Iterable[Condition]
-    ) -> dict[Condition, FallScores]:
-        pooled, clips = {}, Surroundings(self.tracks)
+        self,
+        title: str,
+        scorers: Mapping[str, FallScorer],
+        conditions: Iterable[Condition],
+        people: Collection[str] = (),
+    ) -> dict[str, FallScores]:
+        """The labs' scores together, by the sensors worn. Of the test people, unless given."""
+        pooled, clips = {}, Surroundings(self.training_tracks if people else self.tracks)
         for condition in conditions:
             positions, after, device, _ = condition
-            row = f"{'+'.join(positions)}, {after}{', degraded' if device else ''}"
+            worn = "+".join(positions)
+            row = f"{worn}, {after}{', degraded' if device else ''}"
             by_lab = {
-                lab: scorer.staged(self.sources[lab], self.people, condition, clips)
+                lab: scorer.staged(self.sources[lab], people or self.people, condition, clips)
                 for lab, scorer in scorers.items()
             }
-            pooled[condition] = sum(by_lab.values(), FallScores())
-            for name, scores in (by_lab | {"all": pooled[condition]}).items():
+            pooled[worn] = sum(by_lab.values(), FallScores())
+            for name, scores in (by_lab | {"all": pooled[worn]}).items():
                 if title and scores.falls:
                     show(f"{title}: {row}", name, scores)
         return pooled

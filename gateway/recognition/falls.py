@@ -16,6 +16,7 @@ from gateway.motion.window import Window
 from gateway.recognition.activity import ActivityDetector
 from gateway.recognition.collapse import CollapseFinder
 from gateway.recognition.detector import InferenceRequest
+from gateway.recognition.recent_jolts import WEAKEST_WITH_WRIST, RecentJolts
 
 # What the second look must reach. The model is trained so that 0.5 is the default.
 LEAST_CONFIDENCE: dict[FallSensitivity, float] = {"low": 0.8, "normal": 0.5, "high": 0.2}
@@ -27,8 +28,6 @@ _PLAIN, _PLAIN_WITH_CHEST_AND_ANOTHER = 0.97, 0.85
 _CUT_SHORT_SHARE = 0.5
 # For a model with one look, by the number of positions heard. One alone is easily fooled.
 _ONE_LOOK_CONFIDENCE = {1: 0.85, 2: 0.6, 3: 0.4}
-# In g. Most of a wrist's jolts are weaker and hardly any fall is, so they are not worth the CPU.
-WEAKEST_WITH_WRIST = 0.7
 _FIRST_LOOK_WINDOW_S = 6.4
 _TOO_SOON_TO_JUDGE_S = 1.0
 
@@ -54,6 +53,7 @@ class FallDetector:
         self._finder = ImpactFinder(layout)
         self.layout = self._finder.search_layout
         self._collapses = CollapseFinder(activity, self.layout)
+        self._wrist_jolts = RecentJolts()
         self._awaiting: list[_AwaitingSecondLook] = []
         self._last_fall = -math.inf
 
@@ -62,10 +62,13 @@ class FallDetector:
             self._history.add(window)
         requests = self._second_looks(window) if self._awaiting else []
         impact, collapsed = self._finder.find(window), self._collapses.see(window)
+        if impact and "wrist" in impact.positions:
+            if impact.strength >= WEAKEST_WITH_WRIST:
+                self._wrist_jolts.add(impact.time)
+            elif not collapsed:
+                return requests
         if collapsed:
             impact = impact or self._finder.latest_moment(window)
-        elif impact and "wrist" in impact.positions and impact.strength < WEAKEST_WITH_WRIST:
-            return requests
         if impact and impact.time >= self._last_fall + SAME_FALL_WITHIN_S:
             answer = partial(self._after_first_look, impact, collapsed)
             requests.append(InferenceRequest(self._model_window(impact), answer))
@@ -93,7 +96,7 @@ class FallDetector:
     def _after_first_look(
         self, impact: Impact, collapsed: bool, probabilities: list[float]
     ) -> list[Event]:
-        confidence, needed = probabilities[self._fall_index], self._needed(impact)
+        confidence, needed = self._confidence(impact, probabilities), self._needed(impact)
         if impact.silent_after_s is not None and impact.silent_after_s < _TOO_SOON_TO_JUDGE_S:
             return [ImpactThenSilence(self._wearer, impact.time)] if confidence >= needed else []
         has_chest_and_another = "chest" in impact.positions and len(impact.positions) > 1
@@ -130,7 +133,7 @@ class FallDetector:
     def _after_second_look(
         self, waiting: _AwaitingSecondLook, cut_short: bool, probabilities: list[float]
     ) -> list[Event]:
-        confidence = probabilities[self._fall_index]
+        confidence = self._confidence(waiting.impact, probabilities)
         if confidence < self._needed(waiting.impact) * (_CUT_SHORT_SHARE if cut_short else 1):
             return []
         return self._confirm(waiting.impact, confidence, waiting.event_id)
@@ -147,11 +150,22 @@ class FallDetector:
     def _awaiting_near(self, impact: Impact) -> _AwaitingSecondLook | None:
         return next((w for w in self._awaiting if _same_fall(w.impact.time, impact.time)), None)
 
+    def _confidence(self, impact: Impact, probabilities: list[float]) -> float:
+        """The model's, less the wrist's share of the penalty for recent jolts."""
+        chance = probabilities[self._fall_index]
+        if not self._history or "wrist" not in impact.positions:
+            return chance
+        penalty = self._wrist_jolts.penalty(impact.time) / len(impact.positions)
+        return _with_odds_scaled(chance, math.exp(-penalty))
+
     def _needed(self, impact: Impact) -> float:
         """For a model with one look, the sensitivity scales the odds of its own thresholds."""
         usual = 0.5 if self._history else _ONE_LOOK_CONFIDENCE[min(len(impact.positions), 3)]
-        chosen = LEAST_CONFIDENCE[self.sensitivity]
-        return usual * chosen / (usual * chosen + (1 - usual) * (1 - chosen))
+        return _with_odds_scaled(LEAST_CONFIDENCE[self.sensitivity], usual / (1 - usual))
+
+
+def _with_odds_scaled(chance: float, factor: float) -> float:
+    return factor * chance / (factor * chance + 1 - chance)
 
 
 def _same_fall(time: float, other: float) -> bool:

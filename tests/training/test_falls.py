@@ -17,6 +17,7 @@ from training.datasets.trial import Dataset, Span, Trial
 from training.evaluate.fall_score import Condition, FallScorer
 from training.falls.augment import SPAN, varied
 from training.falls.devices import NURSES_BAND
+from training.falls.simulated import arm_swings
 from training.falls.surroundings import Surroundings
 from training.falls.thresholds import level_exceeded
 from training.falls.tracks import tracks_of
@@ -112,6 +113,20 @@ def test_smartfallmms_impacts_come_before_the_faller_gets_up(dataset_folder):
     trials = open_source(f"smartfallmm={dataset_folder('smartfallmm')}").trials
     trial = next(trial for trial in trials if trial.name == "S37A13T03")
     assert extent(trial.recording)[1] - impact_time(trial) > 5
+
+
+@pytest.mark.parametrize("name", ["S05_D1_A123_T01", "S06_D2_A128_T03"])
+def test_fallallds_impacts_are_neither_the_run_before_nor_getting_up(dataset_folder, name):
+    trials = open_source(f"fallalld={dataset_folder('fallalld')}").trials
+    assert impact_time(next(t for t in trials if t.name == name)) == pytest.approx(10, abs=1.5)
+
+
+def test_simulated_arm_swings_jolt_as_hard_as_falls_and_leave_the_arm_at_rest():
+    swings = list(arm_swings(40, np.random.default_rng(0)))
+    sizes = np.array([np.linalg.norm(track.motion[0, :, 5:290], axis=0) for track in swings])
+    assert np.median(sizes.max(axis=1)) > 2 * GRAVITY
+    assert np.median(sizes[:, -20:], axis=1) == pytest.approx(GRAVITY, rel=0.05)
+    assert sum(bool(track.wrist_penalties()) for track in swings) > 25
 
 
 def test_the_shipped_detector_ignores_mounting_and_gyroscopes(bundles):

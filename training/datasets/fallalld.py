@@ -1,6 +1,7 @@
 """FallAllD: 20 s records from the neck or the wrist. The two are not reliably in step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ _POSITIONS = {"D1": "chest", "D2": "wrist"}
 _RECORD_S = 20
 _FILES = (("A", 0.000244 * GRAVITY), ("G", 0.07))
 _FIRST_FALL = 101
+# Records are centred on the fall. The run before it and getting up after it can jolt harder.
+_IMPACT_S = (8.5, 11.0)
 _LABELS = {
     20: "walking",
     22: "walking",
@@ -42,7 +45,8 @@ def _read_record(path: Path) -> Iterator[Trial]:
         )
     code = int(activity[1:])
     label = _LABELS.get(code, f"{'fall' if code >= _FIRST_FALL else 'movement'}_{code}")
-    yield whole_trial(name, str(int(person[1:])), recording, label)
+    trial = whole_trial(name, str(int(person[1:])), recording, label)
+    yield replace(trial, impact_between=_IMPACT_S)
 
 
 FALLALLD = Dataset(

@@ -1,6 +1,7 @@
 """SmartFallMM, the wristband: clipped at 2 g. Only the young people fell."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,16 @@ from engines.layout import GRAVITY, Sensor
 from training.datasets.trial import (
     NO_STATED_LICENCE,
     Dataset,
-    Span,
     Trial,
     read_each,
     recording_from_columns,
     seconds_since_first,
+    whole_trial,
 )
 
 _LONGEST_GAP_S = 60
 # Fallers get up before the trial ends. Clipped, that can jolt as hard as the fall did.
-_GETTING_UP_S = 4.5
+_GETTING_UP_S = 3.5
 _LABELS = (
     *("drinking_water", "picking_up", "putting_on_a_jacket", "stepping_up", "sweeping"),
     *("washing_hands", "waving", "walking_up_and_go", "sitting_down_and_rising"),
@@ -36,9 +37,9 @@ def _read_trial(path: Path) -> Iterator[Trial]:
         times, table, {Sensor("wrist", "accelerometer"): (0, GRAVITY)}
     )
     person, activity = int(path.stem[1:3]), int(path.stem[4:6])
-    label = _LABELS[activity - 1]
-    end = max(times[-1] - _GETTING_UP_S, times[-1] / 2) if label.startswith("fall") else times[-1]
-    yield Trial(path.stem, str(person), recording, [Span(0.0, float(end), label)])
+    trial = whole_trial(path.stem, str(person), recording, _LABELS[activity - 1])
+    latest = max(times[-1] - _GETTING_UP_S, times[-1] / 2 + 1)
+    yield replace(trial, impact_between=(0.0, float(latest)))
 
 
 SMARTFALLMM = Dataset(

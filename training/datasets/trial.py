@@ -45,6 +45,8 @@ class Trial:
     official_test: bool = False
     # When it began by the wearer's clock, where the time of day is known.
     unix_start: float = 0.0
+    # From when to when a fall may have its impact, where the protocol says more than its span.
+    impact_between: Sequence[float] = ()
 
 
 @dataclass(frozen=True)

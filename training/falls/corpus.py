@@ -14,7 +14,7 @@ from gateway.motion.samples import POSITIONS
 from training.datasets.split import part_of
 from training.falls.augment import SPAN, mask_of
 from training.falls.examples import labelled_jolts, window_around
-from training.falls.simulated import handled_sensors, stick_figure_days
+from training.falls.simulated import arm_swings, handled_sensors, stick_figure_days
 from training.falls.surroundings import Surroundings
 from training.falls.tracks import ORDINARY_LIFE, Track
 from training.networks.fall_features import IMPACT, LAYOUT, RATE_HZ, context_features
@@ -22,7 +22,7 @@ from training.networks.fall_features import IMPACT, LAYOUT, RATE_HZ, context_fea
 FOLDS = 4
 Rows = NDArray[np.intp]
 
-_TRACKS_FOR_EACH_DROP = 20
+_TRACKS_FOR_EACH_DROP, _TRACKS_FOR_EACH_SWING = 20, 8
 _STICK_FIGURE_DAYS, _TRACKS_FOR_EACH_DAY = 48, 100
 _CONTEXT_SPAN = (IMPACT, LAYOUT.samples - IMPACT)
 # A trial is cut at random within these limits, so that no lab's timing is learned.
@@ -38,7 +38,8 @@ class FallCorpus:
         self._clips = Surroundings(tracks, random)
         dropped = handled_sensors(len(tracks) // _TRACKS_FOR_EACH_DROP, self._clips, random)
         days = stick_figure_days(min(_STICK_FIGURE_DAYS, len(tracks) // _TRACKS_FOR_EACH_DAY))
-        self.tracks = [*tracks, *dropped, *days]
+        swings = arm_swings(len(tracks) // _TRACKS_FOR_EACH_SWING, random)
+        self.tracks = [*tracks, *dropped, *days, *swings]
         numbered = [(n, e) for n, track in enumerate(self.tracks) for e in labelled_jolts(track)]
         self._examples = examples = [example for _, example in numbered]
         self.track_numbers = np.array([n for n, _ in numbered])
@@ -46,6 +47,13 @@ class FallCorpus:
         self.positions = np.array([POSITIONS.index(example.position) for example in examples])
         self.datasets = np.array([example.track.dataset for example in examples])
         self.from_life = np.isin(self.datasets, ORDINARY_LIFE)
+        in_life = {
+            n: t.wrist_penalties() for n, t in enumerate(tracks) if t.dataset in ORDINARY_LIFE
+        }
+        # Infinite for a jolt that is too weak to be judged.
+        self.penalties = np.array(
+            [in_life[n].get(e.at, np.inf) if n in in_life else 0 for n, e in numbered], np.float32
+        )
         folds = _deal({track.person for track in self.tracks})
         self.folds = np.array([folds[example.track.person] for example in examples])
         windows = [window_around(example, SPAN, self._clips, random) for example in examples]

@@ -43,7 +43,7 @@ def fit_detector(corpus: FallCorpus, run: Path, rounds: int = ROUNDS) -> TwoLook
     rows = np.flatnonzero(corpus.fell | (scores > _RULED_OUT))
     contexts, added = _context_scorers(corpus, folds, rows, scores[rows])
     scores[rows] += added
-    thresholds = choose_thresholds(corpus, scores)
+    thresholds = choose_thresholds(corpus, scores - corpus.penalties)
     log.info("thresholds: %s", np.round(thresholds, 2))
     # A position at which nobody fell has learned nothing, and must not outvote the others.
     weights = [w if n in corpus.positions[real_falls] else 0.01 for n, w in enumerate(_WEIGHTS)]

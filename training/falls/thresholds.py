@@ -13,7 +13,8 @@ from training.networks.fall_features import RATE_HZ
 
 # What one scorer may raise. Their mean, which ships, raises fewer.
 _FALSE_A_DAY = 1.0
-_FALSE_SHARE_OF_TRIALS = 0.006
+# For the wrist, chest and ankle. In a lab that was left out, the first two stay within 1 %.
+_FALSE_SHARES_OF_TRIALS = (0.012, 0.006, 0.006)
 _TAIL = 25
 
 
@@ -31,7 +32,7 @@ def choose_thresholds(corpus: FallCorpus, scores: Float32) -> list[float]:
             and not (track.fell_at or track.copy)
             for track in corpus.tracks
         ]
-        in_labs = level_exceeded(highest[others], _FALSE_SHARE_OF_TRIALS * sum(others))
+        in_labs = level_exceeded(highest[others], _FALSE_SHARES_OF_TRIALS[n] * sum(others))
         in_life = (
             level_exceeded(scores[here & np.isin(corpus.datasets, kind)], _allowed(corpus, kind))
             for kind in (DAYS, NIGHTS)

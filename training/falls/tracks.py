@@ -9,6 +9,7 @@ from engines.layout import AXES, GRAVITY, Float32, Layout, Sensor, sensors_at
 from gateway.motion.align import recorded_windows
 from gateway.motion.impacts import AFTERMATH_S, WEAKEST_JOLT, excess, find_jolt
 from gateway.motion.samples import POSITIONS, Recording, Samples, extent
+from gateway.recognition.recent_jolts import WEAKEST_WITH_WRIST, RecentJolts
 from training.datasets.catalogue import Source
 from training.datasets.trial import Span, Trial
 from training.falls.devices import (
@@ -54,6 +55,16 @@ class Track:
         seconds = np.flatnonzero(strength.reshape(-1, RATE_HZ).max(axis=1) >= WEAKEST_JOLT)
         found = (find_jolt(strength, second * RATE_HZ, RATE_HZ) for second in seconds.tolist())
         return [at for at in found if at is not None]
+
+    def wrist_penalties(self) -> dict[int, float]:
+        """The jolts that the daemon would judge from the wrist alone, with the penalty of each."""
+        strength, recent = excess(self.motion)[self.positions.index("wrist")], RecentJolts()
+        penalties = {}
+        for at in self.jolts(["wrist"]):
+            if strength[at] >= WEAKEST_WITH_WRIST:
+                recent.add(at / RATE_HZ)
+                penalties[at] = recent.penalty(at / RATE_HZ)
+        return penalties
 
 
 def as_worn(trial: Trial) -> Trial | None:

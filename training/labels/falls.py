@@ -34,7 +34,8 @@ def impact_time(trial: Trial) -> float | None:
         if sensor.kind == "accelerometer":
             axes = np.array([np.interp(times, own_times, axis) for axis in values.T], np.float32)
             strength += excess(axes[None])[0] * (_LEAST_TURN + _turn_across(axes))
-    tagged = (times >= span.start - _TAG_SLACK_S) & (times <= span.end + _TAG_SLACK_S)
+    first, last = trial.impact_between or (span.start - _TAG_SLACK_S, span.end + _TAG_SLACK_S)
+    tagged = (times >= first) & (times <= last)
     return float(times[(uniform_filter1d(strength, 3) * tagged).argmax()])
 
 

@@ -142,3 +142,22 @@ def test_a_format_1_bundle_has_one_look_and_follows_the_sensitivity(day):
         )
         events = replay_with_care(pieces, 0, bundles, engines, care)
         assert [e.event_type for e, _ in events if e.event_type in KINDS] == expected
+
+
+def test_a_wrist_that_jolted_in_the_last_ten_minutes_needs_more_evidence(bundles, day):
+    jolt, rest = thinned(day, start=39, end=46), thinned(day, start=46, end=56)
+
+    def confidences(positions, *parts):
+        recording = only(one_after_another(*parts, rest, rest, rest, gap_s=0.02), *positions)
+        pieces = {sensor: [samples] for sensor, samples in recording.items()}
+        engines = [CpuEngine(bundles.activity), ScriptedEngine(0.4, 0.4)]
+        events = replay_with_care(pieces, 0, bundles, engines, CareConfig(fall_sensitivity="high"))
+        return [e.confidence for e, _ in events if e.event_type == "possible_fall"]
+
+    busy = [jolt, rest] * 14
+    first, stumble, *later, calm = confidences(["wrist"], *busy, *[rest] * 60, jolt)
+    assert first == stumble == calm == 0.4
+    assert later == sorted(later, reverse=True)
+    assert (later[0], later[-2], later[-1]) == (0.25, 0.08, 0.08)
+    assert min(confidences(["wrist", "chest"], *busy)) == 0.19
+    assert set(confidences(["chest"], *busy)) == {0.4}
