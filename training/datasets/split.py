@@ -23,7 +23,7 @@ TEST_PEOPLE: dict[str, tuple[int | str, ...]] = {
     "weda-fall": (12, 13, 14, 25, 26, 27),
     "wisdm-2019-watch": (1616, 1617, 1618, 1619),
 }
-# The fall detector's settings and thresholds are chosen on these.
+# Settings and thresholds are chosen on these.
 VALIDATION_PEOPLE: dict[str, tuple[int | str, ...]] = {
     "dsads": (6,),
     "exam-stress": ("S3",),

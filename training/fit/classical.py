@@ -70,7 +70,7 @@ def _means_and_variances(motion: Array) -> Array:
     return np.hstack([motion.mean(3), motion.var(3)]).reshape(len(motion), -1)
 
 
-def statistics(motion: Array) -> Array:
+def _statistics(motion: Array) -> Array:
     """Level, spread, spectrum and correlation of each axis and of the vector's length."""
     signals = np.concatenate([motion, np.linalg.norm(motion, axis=2, keepdims=True)], axis=2)
     mean, spread = signals.mean(3), signals.std(3)
@@ -113,7 +113,7 @@ CLASSICAL: dict[str, Callable[..., WindowModel | SampleModel]] = {
     "mean-variance": lambda _: WindowModel(_nearest(), _means_and_variances),
     "dbn": _dbn,
     "random-forest": lambda seed: WindowModel(
-        RandomForestClassifier(200, n_jobs=-1, random_state=seed), statistics
+        RandomForestClassifier(200, n_jobs=-1, random_state=seed), _statistics
     ),
 }
 

@@ -7,13 +7,11 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from engines.errors import KinegateError
 from engines.layout import AXES, GRAVITY, Layout, sensors_at
-from training.networks.gravity import TYPICAL_TURN_RATE
+from training.networks.gravity import EPSILON, TYPICAL_TURN_RATE, length
 from training.networks.network import Network
 
 _KERNELS_AND_STRIDES = ((5, 2), (5, 2), (5, 2), (3, 1))
 _FEATURES = 12
-# Large enough to survive half precision.
-_EPSILON = 1e-4
 
 
 class Heading(Network):
@@ -84,8 +82,8 @@ class Heading(Network):
         """N × 2 × 3 × R, an accelerometer and a gyroscope, to N × features × R."""
         heard, samples = masks[:, :1], self.layout.samples
         acceleration, turning = torch.split(motion.reshape(-1, 2 * AXES, samples), AXES, 1)
-        mean = acceleration.mean(2, keepdim=True) / (heard.mean(2, keepdim=True) + _EPSILON)
-        up = mean / _length(mean)
+        mean = acceleration.mean(2, keepdim=True) / (heard.mean(2, keepdim=True) + EPSILON)
+        up = mean / length(mean)
         # Both sensors in one pass, because small operators take most of the network's time.
         both = torch.cat([2 * (acceleration - mean) * heard, turning], 1).reshape(-1, AXES, samples)
         along, across, size, heading = _resolved(both, torch.cat([up, up], 1).reshape(-1, AXES, 1))
@@ -98,7 +96,7 @@ class Heading(Network):
         forward = products @ self.get_buffer("_cross")
         level, vertical = torch.split(acceleration, [AXES - 1, 1], 1)
         features = [
-            *(along, size, vertical, _length(level), masks, signed),
+            *(along, size, vertical, length(level), masks, signed),
             forward @ across.reshape(-1, 2 * AXES, samples)[:, :AXES],
             forward[:, :, : AXES - 1] @ level,
         ]
@@ -109,14 +107,14 @@ def _resolved(vectors: Tensor, up: Tensor) -> tuple[Tensor, Tensor, Tensor, Tens
     """The parts along `up` and across it, the size of the latter, and the way that it is skewed."""
     along = _dot(up, vectors)
     across = vectors - up * along
-    power = (across * across).sum(1, keepdim=True) + _EPSILON
+    power = (across * across).sum(1, keepdim=True) + EPSILON
     # Without this scale, the cubes of a brisk movement overflow in half precision.
     scale = 1 + power.sum(2, keepdim=True)
     size, weights = power.sqrt(), (power / scale).reshape(-1, int(power.shape[2]), 1)
     skew = across @ weights
-    length = torch.sqrt((skew * skew).sum(1, keepdim=True) + _EPSILON / scale / scale)
+    extent = torch.sqrt((skew * skew).sum(1, keepdim=True) + EPSILON / scale / scale)
     # Without a clear skew the heading shrinks to nothing, and does not flip at random.
-    return along, across, size, skew / (length + 0.03 * (size @ weights))
+    return along, across, size, skew / (extent + 0.03 * (size @ weights))
 
 
 def _dot(direction: Tensor, vectors: Tensor) -> Tensor:
@@ -132,10 +130,6 @@ def _subnet(width: int, groups: int = 1) -> nn.Sequential:
         layers.append(nn.Conv2d(*maps, *shape, groups=groups, bias=False))
         layers.extend([nn.BatchNorm2d(groups * width), nn.ReLU()])
     return layers
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return torch.sqrt((vectors * vectors).sum(1, keepdim=True) + _EPSILON)
 
 
 def _pooled(maps: Tensor) -> Tensor:
