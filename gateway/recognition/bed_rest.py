@@ -10,15 +10,15 @@ _AFTER_MOVEMENT_S = 10.0
 _MEMORY_S = 180.0
 _AT_FIRST = 0.5
 _QUIET = 0.3
-# By day it takes far longer: someone who sits an exam can be as quiet for 45 minutes.
-_QUIET_S_AT_NIGHT, _QUIET_S_BY_DAY = 180.0, 3600.0
+# By day it takes far longer: someone who sits an exam can be as quiet for over an hour.
+_QUIET_S_AT_NIGHT, _QUIET_S_BY_DAY = 180.0, 5400.0
 _UP_AT_NIGHT, _UP_BY_DAY = 0.9, 0.6
 # Someone this quiet may be in bed, so they are not said to sit.
 _UNSURE_AFTER_S = 300.0
 # Standing that lasts longer with no walk is more often a vertical learned with the arm bent.
 _LONGEST_STANDING_S = 360.0
 # A resting forearm is much the same in both, so each must be far likelier than the other.
-_SITTING_TIMES_AS_LIKELY, _LYING_TIMES_AS_LIKELY = 3.0, 5.0
+_SITTING_TIMES_AS_LIKELY, _LYING_TIMES_AS_LIKELY = 4.0, 5.0
 # Once busy hands have shown that someone sits, they still do when their hands rest.
 _SURE_OF_SITTING, _BUSY_WINDOWS_TO_BE_SEATED = 0.6, 30
 

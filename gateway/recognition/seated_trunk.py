@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gateway.core.labels import LYING, SITTING
-from gateway.motion.directions import Vector, cosine, unit
+from gateway.motion.directions import Vector, cosine, towards, unit
 
 _SAME_POSE, _OTHER_POSE, _OPPOSITE = (math.cos(math.radians(d)) for d in (20, 55, 140))
 # From the seated pose, which often leans back by 30°. A reach goes as far, but does not last.
@@ -86,8 +86,7 @@ class SeatedTrunk:
         pose.score += worth * seconds
         pose.seconds += seconds
         share = seconds / min(pose.seconds, 3600)
-        pairs = zip(pose.direction, direction, strict=True)
-        pose.direction = unit(*(old + share * (new - old) for old, new in pairs))
+        pose.direction = towards(pose.direction, direction, share)
 
     def _judge(self) -> None:
         kept, self._unjudged_s = 1 - self._unjudged_s / _MEMORY_S, 0.0

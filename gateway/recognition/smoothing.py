@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from gateway.core.labels import (
     LOCOMOTION,
+    LYING,
     ON_FOOT,
     POSTURES,
     SITTING,
@@ -24,6 +25,10 @@ _UNDOUBTED_BELIEF = 0.3
 _SETTLED_AFTER_WINDOWS = 30
 # Further evidence to leave one kind of locomotion, which has lasted, for another.
 _OTHER_LOCOMOTION = 40.0
+# Instead, from walking to stairs. A flight is over in ten seconds.
+_ONTO_STAIRS = 10.0
+# A sensor that is dropped in a walk is found out in less time, and so is not said to lie down.
+_LEAST_TO_GO_DOWN = 7.5
 # The steps of the very old are so slight that the model takes some for standing.
 _ODDS_OF_SLOW_WALKING = 2.5
 
@@ -44,6 +49,8 @@ class Caution(NamedTuple):
     setting_off: float
     lookalike: float
     alike_at_rest: tuple[str, ...]
+    # Whether single flights of stairs can be told from walking.
+    sees_flights: bool
 
 
 BY_BODY = Caution(
@@ -55,17 +62,19 @@ BY_BODY = Caution(
     setting_off=5.0,
     lookalike=25.0,
     alike_at_rest=(SITTING, STANDING),
+    sees_flights=True,
 )
 # A hand does much that the body does not.
 BY_WRIST = Caution(
     doubt=0.6,
     usual=4.0,
-    rare=5.0,
+    rare=8.0,
     settled=15.0,
     stopping=25.0,
-    setting_off=1.0,
+    setting_off=0.5,
     lookalike=50.0,
     alike_at_rest=(SITTING, STANDING, UNKNOWN),
+    sees_flights=False,
 )
 
 
@@ -102,7 +111,12 @@ class SteadyActivity:
         chances[UNKNOWN] = max(blind, caution.doubt * (1 - max(stepping, *chances.values(), 0.0)))
         self._windows += 1
         self._add_evidence(chances, stepping, caution)
-        proven = [label for label, (lead, needed) in self._leads.items() if lead >= needed]
+        goes_down = self.activity in LOCOMOTION and chances.get(LYING, 0.0) > 0.5
+        proven = [
+            label
+            for label, (lead, needed) in self._leads.items()
+            if lead >= needed and (lead >= _LEAST_TO_GO_DOWN or not goes_down)
+        ]
         if not proven and not self.activity and self._windows > 3:
             proven = [UNKNOWN]
         verdict = None
@@ -142,15 +156,19 @@ class SteadyActivity:
                     self._leads[label] = lead, needed
 
     def _needed(self, present: str, label: str, caution: Caution) -> float:
-        further = caution.settled
-        if present in LOCOMOTION:
+        further, settled = caution.settled, min(1.0, self._windows / _SETTLED_AFTER_WINDOWS)
+        if caution.sees_flights and present == WALKING and label in STEPPING:
+            further = _ONTO_STAIRS
+        elif caution.sees_flights and present in STEPPING and label == WALKING:
+            # A landing does not end a staircase, however short the flight before it was.
+            further, settled = _OTHER_LOCOMOTION, 1.0
+        elif present in LOCOMOTION:
             further = _OTHER_LOCOMOTION if label in LOCOMOTION else caution.stopping
         elif present in caution.alike_at_rest and label in caution.alike_at_rest:
             further = caution.lookalike
         elif present in caution.alike_at_rest and label == WALKING:
             further = caution.setting_off
         is_rare = label in LOCOMOTION and label != WALKING
-        settled = min(1.0, self._windows / _SETTLED_AFTER_WINDOWS)
         return (caution.rare if is_rare else caution.usual) + settled * further
 
     def _change_to(self, label: str, chances: Mapping[str, float], blind: float) -> Verdict:

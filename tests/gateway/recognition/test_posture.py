@@ -34,9 +34,19 @@ def test_walking_clears_the_memory():
     assert memory.weigh(TOSS_UP) == TOSS_UP
 
 
+def test_someone_who_was_clearly_seated_sits_through_a_toss_up():
+    def after(windows):
+        memory = PostureMemory()
+        for _ in range(windows):
+            memory.weigh({"sitting": 0.8, "standing": 0.2})
+        return best(memory.weigh(TOSS_UP))
+
+    assert (after(2), after(10)) == ("standing", "sitting")
+
+
 def test_by_day_a_quiet_wrist_is_in_bed_only_after_longer_than_an_exam_is_sat_still():
     bed_rest, in_bed = BedRest(), []
-    for _ in range(70 * 60):
+    for _ in range(100 * 60):
         bed_rest.see(1.0, since_moved_s=60.0, activity=None, night=False)
         in_bed.append(bed_rest.in_bed)
-    assert (in_bed[55 * 60], in_bed[-1]) == (False, True)
+    assert (in_bed[85 * 60], in_bed[-1]) == (False, True)

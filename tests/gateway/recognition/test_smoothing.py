@@ -40,6 +40,23 @@ def test_the_longer_an_activity_has_lasted_the_more_a_lookalike_must_show():
     assert names([WALK] * 60 + [RUN] * 20) == ["walking", "running"]
 
 
+def test_a_flight_of_stairs_is_found_in_a_walk_and_its_landings_do_not_end_it():
+    walk, flight = [{"walking": 0.95, "stairs_up": 0.02}], [{"walking": 0.02, "stairs_up": 0.95}]
+    steady = SteadyActivity()
+    windows = walk * 60 + flight * 2 + walk * 9 + (flight * 7 + walk * 6) * 3 + walk * 12
+    found = [(n, steady.update(w, knows_vertical=True)) for n, w in enumerate(windows)]
+    assert [(n, verdict.activity) for n, verdict in found if verdict] == [
+        (0, "walking"),
+        (75, "stairs_up"),
+        (118, "walking"),
+    ]
+
+
+def test_going_from_a_walk_to_lying_takes_longer_than_finding_a_dropped_sensor_does():
+    assert names([WALK] * 5 + [SIT] * 2 + [None]) == ["walking", "sitting", "no_data"]
+    assert names([WALK] * 5 + [LIE] * 2 + [None]) == ["walking", "no_data"]
+
+
 def test_the_wrist_alone_needs_more_evidence():
     windows = [LIE] * 60 + [WALK] * 6 + [LIE] * 9
     assert names(windows) == ["lying", "walking", "lying"]
