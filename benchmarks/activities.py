@@ -19,9 +19,9 @@ from gateway.core.labels import ACTIVITIES, UNKNOWN
 from gateway.motion.samples import POSITIONS, Samples, extent
 from gateway.recognition.models import Bundles
 from gateway.replay.run import replay_with_care
-from training.datasets.catalogue import open_source
+from training.datasets.catalogue import open_pool, open_source
 from training.datasets.split import part_of
-from training.datasets.trial import Trial, join_trials
+from training.datasets.trial import Trial, join_trials, spans_from_codes
 from training.evaluate.replay_score import Scorer
 from training.labels.everyday import with_stand_ins
 
@@ -30,9 +30,9 @@ NOON, ONE_AT_NIGHT = 1_800_014_400.0, 1_799_974_800.0
 TIMEZONES = {"nurses": "America/Chicago", "exam-stress": "America/Chicago"}
 WRIST = Sensor("wrist", "accelerometer")
 # The spreads of its three axes together, in m/s². Walking gives about ten times this.
-RESTING_SHIN = 1.5
+RESTING_SHIN, SHIN_BLOCK_S = 1.5, 2.0
 # Three more fits, so each gets fewer epochs than the shipped model did.
-SHORTER_FIT = 4
+SHORTER_FIT = 9
 
 
 class Bench:
@@ -217,18 +217,21 @@ def staged(bench):
     bench.score("unseen people", labelled(bench.source("umafall")))
 
 
+def without_pauses(trial):
+    """Labelled only while the shin moves, which takes no model to see."""
+    if not (shin := trial.recording.get(Sensor("ankle", "accelerometer"))):
+        return trial
+    times = np.arange(shin.times[0], shin.times[-1], SHIN_BLOCK_S)
+    blocks = np.split(shin.values, shin.times.searchsorted(times[1:]))
+    moves = np.array([len(block) < 2 or block.std(0).sum() > RESTING_SHIN for block in blocks])
+    return replace(trial, spans=spans_from_codes(times, moves, {True: trial.spans[0].label}))
+
+
 def pauses(bench):
-    """How steady RealWorld's labels are, with no model: a shin that rests for 5 s has stopped."""
-    still, changes = [], 0
-    for trial in bench.source("realworld").trials:
-        if shin := trial.recording.get(Sensor("ankle", "accelerometer")):
-            edges = shin.times.searchsorted(np.arange(0, shin.times[-1], 5))
-            spreads = [b.std(0).sum() for b in np.split(shin.values, edges[1:]) if len(b) > 100]
-            rests = np.array(spreads[1:]) < RESTING_SHIN
-            still, changes = [*still, *rests], changes + np.count_nonzero(np.diff(rests))
-    hours = 5 * len(still) / 3600
-    print(
-        f"realworld: still for {np.mean(still):.1%}, {changes / hours:.1f} starts or stops an hour"
+    """RealWorld has one label for each file, though its people start late, pause and stop early."""
+    source = bench.source("realworld")
+    bench.score(
+        "while the shin moves", source._replace(trials=[*map(without_pauses, source.trials)])
     )
 
 
@@ -246,14 +249,18 @@ def subsets(bench):
 def unseen_datasets(bench):
     from training.fit import shipped
 
-    sources = shipped.open_pool(bench.data)
+    sources = list(open_pool(bench.data, shipped.POOL))
     corpus = shipped.activity_corpus(sources)
     for source in (source for source in sources if source.dataset.name in THREE_SENSORS):
-        run = Path("runs", f"without-{source.dataset.name}")
+        name = source.dataset.name
+        run = Path("runs", f"without-{name}")
         held_out = {*shipped.held_out_people(sources), *source.people}
         shipped.make_bundle(corpus, held_out, run / "bundle", run, SHORTER_FIT)
         other = Bench(bench.data, bench.people, [run / "bundle"])
-        other.score("unseen dataset", bench.source(source.dataset.name))
+        other.score("unseen dataset", bench.source(name))
+        if name == "dsads":
+            others = only(bench.source(name), lambda t: "cycling" not in t.spans[0].label)
+            other.score("unseen dataset, but for cycling, which no other has", others)
 
 
 PARTS = {

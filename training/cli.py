@@ -200,11 +200,12 @@ def retrain(
     ] = None,
 ) -> None:
     """Make the shipped bundles again, from all the wrist, chest and ankle datasets found."""
+    from training.datasets.catalogue import open_pool
     from training.falls import shipped as falls
     from training.fit import shipped
 
     if only != "falls":
-        sources = shipped.open_pool(data, licensed_only=licensed_only)
+        sources = list(open_pool(data, shipped.POOL, licensed_only=licensed_only))
         corpus, held_out = shipped.activity_corpus(sources), shipped.held_out_people(sources)
         shipped.make_bundle(corpus, held_out, out / "activity", run / "activity", epochs)
     if only != "activity":

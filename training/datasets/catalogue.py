@@ -1,6 +1,7 @@
 """Every dataset that can be read, by the name given to `--dataset NAME=PATH`."""
 
-from collections.abc import Collection, Iterable, Sequence
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +25,15 @@ from training.datasets.realworld import REALWORLD
 from training.datasets.selfback import SELFBACK
 from training.datasets.sisfall import SISFALL
 from training.datasets.smartfallmm import SMARTFALLMM
-from training.datasets.trial import Dataset, Trial
+from training.datasets.trial import OPEN_LICENCES, Dataset, Trial
 from training.datasets.uci import HAPT, UCI_HAR
 from training.datasets.umafall import UMAFALL
 from training.datasets.up_fall import UP_FALL
 from training.datasets.weda_fall import WEDA_FALL
 from training.datasets.wisdm import WISDM
 from training.datasets.wisdm_watch import WISDM_WATCH
+
+log = logging.getLogger(__name__)
 
 DATASETS = {
     dataset.name: dataset
@@ -93,6 +96,16 @@ def open_source(argument: str) -> Source:
     if not trials:
         raise KinegateError(f"{root} holds no {name} recordings. Name the unpacked download.")
     return Source(dataset, trials)
+
+
+def open_pool(data: Path, pool: Sequence[str], *, licensed_only: bool = False) -> Iterator[Source]:
+    """Those of `pool` that have a folder in `data`. One at a time, since they are large."""
+    names = [n for n in pool if not licensed_only or DATASETS[n].licence in OPEN_LICENCES]
+    found = [name for name in names if (data / name).is_dir()]
+    if not found:
+        raise KinegateError(f"{data} has no folder named {', '.join(names)}. Unpack them there.")
+    log.info("pooling %s", ", ".join(found))
+    return (open_source(f"{name}={data / name}") for name in found)
 
 
 def check_people(sources: Sequence[Source], names: Iterable[str]) -> None:

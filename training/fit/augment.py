@@ -9,8 +9,10 @@ from torch.nn import functional
 
 from engines.layout import AXES, GRAVITY
 from gateway.core.labels import STEPPING, TRANSITIONS, WALKING
-from training.fit.sensor_variation import BatchRandomness, SensorVariation
+from training.fit.batch_randomness import BatchRandomness
+from training.fit.sensor_variation import SensorVariation
 from training.fit.task import Task
+from training.networks.gravity import window_mean
 
 _REMOUNTED_SHARE = 0.25
 # As a share of `frailty`. Slowed running or cycling would be something else.
@@ -75,12 +77,12 @@ class Augmenter(BatchRandomness):
 
     def _soften(self, motion: Tensor, valid: Tensor, pace: Tensor) -> Tensor:
         """A slower movement turns more slowly, and its forces shrink faster still."""
-        mean = motion.sum(3, keepdim=True) / valid.sum(2).clamp(min=1)[..., None, None]
+        mean = window_mean(motion, valid)
         scale = pace[:, None] ** torch.where(self._is_gyroscope, 1.0, 1.5)
         return mean + (motion - mean) * scale[..., None, None]
 
     def _scale_movement(self, motion: Tensor, valid: Tensor) -> Tensor:
-        mean = motion.sum(3, keepdim=True) / valid.sum(2).clamp(min=1)[..., None, None]
+        mean = window_mean(motion, valid)
         if self._task.kind == "falls":
             # The mean is no posture here. Keep the direction, and resize only what exceeds gravity.
             weight = (

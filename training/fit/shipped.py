@@ -1,28 +1,21 @@
 """Makes the shipped activity bundle from whichever public datasets are to hand."""
 
-import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from engines.errors import KinegateError
-from training.datasets.catalogue import DATASETS, Source, open_source
+from training.datasets.catalogue import Source
 from training.datasets.simulator import SIMULATOR
 from training.datasets.split import part_of
-from training.datasets.trial import CC_BY
 from training.fit.experiment import Corpus, Experiment
 from training.fit.export import export_bundle
 from training.fit.loop import Trainer
 from training.fit.recipe import MODERN
 from training.fit.runs import open_run
-from training.fit.task import Task, TaskChoice, define_task
-from training.fit.windows import Windows
+from training.fit.task import TaskChoice, define_task
 from training.labels.label_sets import LABEL_SETS
-from training.networks.network import Network
-
-log = logging.getLogger(__name__)
 
 POOL = (
     *("up-fall", "dsads", "realworld", "umafall", "fallalld", "weda-fall", "wisdm-2019-watch"),
@@ -32,15 +25,16 @@ POOL = (
 _NETWORK = "heading"
 _RECIPE = MODERN["everyday"].changed(
     epochs=18,
+    tilt_degrees=3,
     slowdown=0.15,
     frailty=0.45,
     normalise=False,
     validation=0,
     # Nearer to a day in care than equal shares are.
     shares={
-        "lying": 13,
-        "sitting": 15,
-        "standing": 14,
+        "lying": 14,
+        "sitting": 17,
+        "standing": 15,
         "walking": 21,
         "stairs_up": 7,
         "stairs_down": 7,
@@ -54,15 +48,6 @@ _RECIPE = MODERN["everyday"].changed(
     },
 )
 _FINISHING = _RECIPE.changed(epochs=2, start="kept", learning_rate=6e-4)
-
-
-def open_pool(data: Path, *, licensed_only: bool = False) -> list[Source]:
-    names = [n for n in POOL if not licensed_only or DATASETS[n].licence == CC_BY]
-    found = [name for name in names if (data / name).is_dir()]
-    if not found:
-        raise KinegateError(f"{data} has no folder named {', '.join(names)}. Unpack them there.")
-    log.info("pooling %s", ", ".join(found))
-    return [open_source(f"{name}={data / name}") for name in found]
 
 
 def held_out_people(sources: Sequence[Source]) -> list[str]:
@@ -88,9 +73,6 @@ def make_bundle(
     people = set(windows.people.tolist()) - set(held_out)
     first = [p for p in people if part_of(p) == "train" and not p.startswith(SIMULATOR.name)]
     trainer = experiment.fit(windows[np.isin(windows.people, first)], windows[:0], run / "first.pt")
-    finish(trainer.network, corpus.task, windows[np.isin(windows.people, list(people))], run)
+    finishing = Trainer(trainer.network, corpus.task, _FINISHING, 1, run / "finishing.pt")
+    finishing.run(windows[np.isin(windows.people, list(people))], windows[:0])
     export_bundle(trainer.network, experiment.manifest(people, {}), out)
-
-
-def finish(network: Network, task: Task, windows: Windows, run: Path) -> None:
-    Trainer(network, task, _FINISHING, 1, run / "finishing.pt").run(windows, windows[:0])

@@ -11,7 +11,7 @@ from scipy.signal import find_peaks
 
 from engines.layout import Sensor
 from gateway.core.labels import LYING, SITTING, SITTING_DOWN, STANDING, STANDING_UP
-from gateway.motion.samples import extent
+from gateway.motion.samples import Samples, extent
 from training.datasets.trial import Dataset, Span, Trial
 from training.labels.falls import impact_time
 from training.labels.label_sets import LABEL_SETS, ON_FEET, SOME_STAIRS
@@ -32,7 +32,8 @@ _ONE_OF = {
 # No set of older or frail people has a sensor on the chest.
 _STAND_INS = {"lower_back": "chest", "waist": "chest"}
 _HALF_TRANSITION_S = 2.3
-_STILL_AFTER_FALL_S = 3.0
+# The fall counts as the lying that it ends in. A model that never saw one takes it for stairs.
+_STAY_DOWN, _FALLING_S = ("umafall", "up-fall"), 2.2
 _LEAN_SMOOTHED_OVER_S = 0.45
 
 # FallAllD centres each record on its event, at 10 s.
@@ -64,8 +65,18 @@ def with_stand_ins(trial: Trial) -> Trial:
 
 def everyday_trial(dataset: Dataset, trial: Trial) -> Trial:
     """What the activity model is trained on, of one trial."""
-    is_long = dataset.name in LONG_RECORDINGS
-    return labelled_excerpts(dataset.name, trial) if is_long else with_stand_ins(trial)
+    if dataset.name in LONG_RECORDINGS:
+        return labelled_excerpts(dataset.name, trial)
+    return _unpadded(trial) if dataset.name == "dsads" else with_stand_ins(trial)
+
+
+def _unpadded(trial: Trial) -> Trial:
+    """DSADS fills up short segments with zeros, mostly on stairs, and a model would learn that."""
+    real = trial.recording[Sensor("chest", "accelerometer")].values.any(axis=1)
+    recording = {
+        s: Samples(own.times[real], own.values[real]) for s, own in trial.recording.items()
+    }
+    return replace(trial, recording=recording)
 
 
 def everyday_spans(dataset: Dataset, trial: Trial) -> list[Span]:
@@ -79,8 +90,8 @@ def everyday_spans(dataset: Dataset, trial: Trial) -> list[Span]:
             spans += _FALLALLD.get(span.label, ())
         elif span.label == "sitting_down_and_rising":
             spans += _sitting_down_and_rising(trial)
-        elif dataset.name == "umafall" and (impact := impact_time(trial)) is not None:
-            spans.append(Span(impact + _STILL_AFTER_FALL_S, span.end, LYING))
+    if dataset.name in _STAY_DOWN and (impact := impact_time(trial)) is not None:
+        spans.append(Span(impact - _FALLING_S, extent(trial.recording)[1], LYING))
     if dataset.name == "daphnet":
         spans += steady_steps(trial.recording[Sensor("ankle", "accelerometer")])
     return spans
