@@ -1,7 +1,7 @@
 """The model card's fall figures: `python -m benchmarks.falls DATA_FOLDER [PART ...]`.
 
-The parts `people`, `slides`, `labs` and `curve` score the test people, through `replay`'s code.
-`margin` scores the others. It and `labs` fit the detector again without each lab, in `runs/`.
+The parts `people`, `slides`, `labs`, `busy` and `curve` score the test people, with `replay`'s code.
+`margin` scores the others. It, `labs` and `busy` fit the detector again without each lab, in `runs/`.
 """
 
 import sys
@@ -17,6 +17,7 @@ from benchmarks.fall_margin import Fit, show_lab_margins, show_life_margins
 from engines.cpu import CpuEngine
 from gateway.recognition.falls import LEAST_CONFIDENCE
 from gateway.recognition.models import Bundles
+from gateway.recognition.recent_jolts import MOST_PENALTY, RecentJolts
 from training.datasets.catalogue import Source
 from training.datasets.split import part_of
 from training.evaluate.fall_score import Condition, FallScorer, FallScores
@@ -70,6 +71,13 @@ class Benchmark:
 
     def unseen_labs(self) -> None:
         self.staged("unseen lab", self.scorers_without_labs, RESTING + HARDER)
+
+    def busy_wrist(self) -> None:
+        """A staged trial has no earlier jolts. Here each has the penalty for the most."""
+        unseen = {"people": dict.fromkeys(LABS, scorer_of(Bundles.load()))}
+        with patch.object(RecentJolts, "penalty", return_value=MOST_PENALTY):
+            for name, scorers in (unseen | {"lab": self.scorers_without_labs}).items():
+                self.staged(f"busy, unseen {name}", scorers, [Condition(WRIST, falls_only=True)])
 
     def margin(self) -> None:
         show_life_margins(self.fits, self.training_tracks)
@@ -170,6 +178,7 @@ if __name__ == "__main__":
         "slides": benchmark.slides,
         "margin": benchmark.margin,
         "labs": benchmark.unseen_labs,
+        "busy": benchmark.busy_wrist,
         "curve": benchmark.curve,
     }
     for part in sys.argv[2:] or parts:

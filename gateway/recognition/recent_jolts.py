@@ -11,8 +11,8 @@ from collections import deque
 WEAKEST_WITH_WRIST = 0.7
 # Jolts count for this long before an impact. The last ones may be the stumble that led to it.
 _RECENT_S, _PART_OF_FALL_S = 600.0, 20.0
-_MOST_COUNTED = 7
-# Enough to count those, even at a second look after a jolt in every second.
+MOST_PENALTY = math.log(8)
+# Enough to reach that, even at a second look after a jolt in every second.
 _KEPT = 64
 
 
@@ -31,4 +31,4 @@ class RecentJolts:
         A wrist with twice the jolts is twice as likely to make one that looks like a fall.
         """
         count = sum(_PART_OF_FALL_S < time - earlier < _RECENT_S for earlier in self._times)
-        return math.log1p(min(count, _MOST_COUNTED))
+        return min(math.log1p(count), MOST_PENALTY)
