@@ -1,7 +1,7 @@
 """The model card's fall figures: `python -m benchmarks.falls DATA_FOLDER [PART ...]`.
 
-The parts `people`, `slides`, `labs`, `busy` and `curve` score the test people, with `replay`'s code.
-`margin` scores the others. It, `labs` and `busy` fit the detector again without each lab, in `runs/`.
+The parts `people`, `slides`, `labs`, `busy` and `curve` score the test people, through `replay`'s
+code. `margin` scores the others. For unseen labs, the detector is fitted again, in `runs/`.
 """
 
 import sys
@@ -18,7 +18,7 @@ from engines.cpu import CpuEngine
 from gateway.recognition.falls import LEAST_CONFIDENCE
 from gateway.recognition.models import Bundles
 from gateway.recognition.recent_jolts import MOST_PENALTY, RecentJolts
-from training.datasets.catalogue import Source
+from training.datasets.catalogue import Source, open_pool
 from training.datasets.split import part_of
 from training.evaluate.fall_score import Condition, FallScorer, FallScores
 from training.falls import shipped
@@ -172,7 +172,7 @@ def show(title: str, name: str, scores: FallScores, least: float = 0.0) -> None:
 
 
 if __name__ == "__main__":
-    benchmark = Benchmark(shipped.open_pool(Path(sys.argv[1])))
+    benchmark = Benchmark(open_pool(Path(sys.argv[1]), shipped.POOL))
     parts = {
         "people": benchmark.unseen_people,
         "slides": benchmark.slides,

@@ -209,7 +209,7 @@ def retrain(
         corpus, held_out = shipped.activity_corpus(sources), shipped.held_out_people(sources)
         shipped.make_bundle(corpus, held_out, out / "activity", run / "activity", epochs)
     if only != "activity":
-        tracks = falls.training_tracks(falls.open_pool(data, licensed_only=licensed_only))
+        tracks = falls.training_tracks(open_pool(data, falls.POOL, licensed_only=licensed_only))
         falls.make_bundle(tracks, out / "falls", run / "falls", epochs)
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from engines.layout import AXES, GRAVITY, Layout, sensors_at
 from gateway.motion.samples import POSITIONS
+from training.networks.gravity import EPSILON
 
 RATE_HZ = 25
 BEFORE_S, AFTER_S = 20, 30
@@ -24,8 +25,6 @@ MOMENTS = torch.tensor(NEAR_IMPACT).float()
 # In seconds of the whole window. The context leaves out those that are read at full rate.
 PERIODS = ((0, 10), (10, 17), (23, 27), (27, 35), (35, 50))
 CHANNELS, SUMMARIES, CONTEXT_FEATURES = 19, 462, 6
-# Large enough to survive half precision.
-EPSILON = 1e-4
 
 # In samples from the impact: short phases near it, long ones far from it, and the stages of a fall.
 _PHASES = (

@@ -18,7 +18,6 @@ from training.networks.fall_features import (
     BEFORE_S,
     CHANNELS,
     CONTEXT_FEATURES,
-    EPSILON,
     IMPACT,
     NEAR_IMPACT,
     PERIODS,
@@ -27,6 +26,7 @@ from training.networks.fall_features import (
     context_features,
     impact_features,
 )
+from training.networks.gravity import EPSILON
 
 # Each convolution's maps, kernel and stride.
 _CONVOLUTIONS = ((32, 8, 4), (32, 3, 1), (48, 4, 2), (48, 3, 1), (48, 4, 2))
