@@ -28,9 +28,9 @@ from training.datasets.catalogue import open_source
 from training.datasets.split import part_of
 from training.datasets.trial import Trial
 from training.evaluate.replay_score import Scorer
-from training.labels.falls import impact_time
+from training.labels.falls import SAME_IMPACT_S, impact_time
 
-WALK_S, AFTER_S, SAME_IMPACT_S = 12.0, 44, 3.0
+WALK_S, AFTER_S = 12.0, 44
 ALL, FALL, ALERT = POSITIONS, ("fall",), ("fall", "impact_then_silence")
 PARTS = ("falls", "handling", "worn", "ordinary", "gyroscope")
 RULES = ("impact_then_silence", "no_movement", "sensor_unusable")

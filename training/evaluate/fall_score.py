@@ -18,14 +18,13 @@ from training.datasets.trial import Trial
 from training.falls.devices import Device, turned_at_random
 from training.falls.surroundings import After, Before, Surroundings
 from training.falls.tracks import as_worn
-from training.labels.falls import impact_time
+from training.labels.falls import SAME_IMPACT_S, impact_time
 from training.networks.fall_features import RATE_HZ
 
 _BEFORE_S, _AFTER_S = 25, 36
 _BEFORE: tuple[Before, ...] = ("walking", "resting")
 # Staged fallers lie still to the trial's end. Straining begins this soon after the impact instead.
 _STRAINING_FROM_S = 5.0
-_SAME_IMPACT_S = 3.0
 
 
 class Condition(NamedTuple):
@@ -132,13 +131,13 @@ def _spliced(recording: Recording, clips: Surroundings, before: Before, after: A
 
 def _add_fall(scores: FallScores, events: list[DecidedEvent], impact: float) -> None:
     for event, decided in events:
-        if isinstance(event, Fall) and abs(event.time - impact) <= _SAME_IMPACT_S:
+        if isinstance(event, Fall) and abs(event.time - impact) <= SAME_IMPACT_S:
             scores.falls.append(event.confidence)
             scores.delays_s.append(decided - event.time)
             return
     scores.falls.append(0.0)
     possible = (event.time for event, _ in events if isinstance(event, PossibleFall))
-    scores.only_possible += any(abs(time - impact) <= _SAME_IMPACT_S for time in possible)
+    scores.only_possible += any(abs(time - impact) <= SAME_IMPACT_S for time in possible)
 
 
 def _add_other(scores: FallScores, events: list[DecidedEvent], recording: Recording) -> None:

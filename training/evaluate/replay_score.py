@@ -5,23 +5,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from engines.engine import Engine
 from engines.errors import KinegateError
 from gateway.core.events import ActivityChanged
 from gateway.core.labels import ACTIVITIES, FALL, WALKING
-from gateway.motion.samples import POSITIONS, Recording, Samples, extent
+from gateway.motion.samples import POSITIONS, extent
 from gateway.recognition.models import Bundles
 from gateway.recognition.replay import replay
 from training.datasets.catalogue import Source, check_people
 from training.datasets.trial import Span, Trial, join_trials
+from training.falls.devices import turned_at_random
 from training.fit.metrics import score
 from training.labels.everyday import with_stand_ins
-from training.labels.falls import impact_time
+from training.labels.falls import SAME_IMPACT_S, impact_time
 
 _UNSCORED_START_S = 5.0
-_SAME_IMPACT_S = 3.0
 
 
 @dataclass
@@ -98,7 +97,8 @@ class Scorer:
 
     def _replay_person(self, counts: ScoreCounts, source: Source, trials: list[Trial]) -> None:
         recording, spans = join_trials(trials, self.gap_s)
-        recording = _rotated(recording, len(counts.people)) if self.rotate else recording
+        if self.rotate:
+            recording = turned_at_random(recording, np.random.default_rng(len(counts.people)))
         events = list(replay(recording, self.bundles, self.engines))
         labelled = [s._replace(label=a) for s in spans if (a := source.dataset.activity(s.label))]
         _add_activities(counts, labelled, [e for e in events if isinstance(e, ActivityChanged)])
@@ -120,15 +120,6 @@ def _replay_order(trials: list[Trial]) -> list[Trial]:
         walks |= dict.fromkeys((sensor.position for sensor in trial.recording), trial)
     first = {trial.name for trial in walks.values()}
     return sorted(trials, key=lambda trial: trial.name not in first)
-
-
-def _rotated(recording: Recording, seed: int) -> Recording:
-    turns = dict(
-        zip(POSITIONS, Rotation.random(3, seed).as_matrix().astype(np.float32), strict=True)
-    )
-    return {
-        s: Samples(times, values @ turns[s.position]) for s, (times, values) in recording.items()
-    }
 
 
 def _add_activities(counts: ScoreCounts, spans: list[Span], events: list[ActivityChanged]) -> None:
@@ -153,7 +144,7 @@ def _add_falls(counts: ScoreCounts, trials: list[Trial], spans: list[Span], repo
     for trial, (start, end, _) in zip(trials, (s for s in spans if s.label == _TRIAL), strict=True):
         during = reported[(reported >= start) & (reported <= end)]
         if trial.spans[-1].label == _IMPACT:
-            found = bool((abs(during - next(impacts)) <= _SAME_IMPACT_S).any())
+            found = bool((abs(during - next(impacts)) <= SAME_IMPACT_S).any())
             counts.falls += 1
             counts.missed_falls += [trial.name] * (not found)
             counts.extra_in_fall_trials += len(during) - found

@@ -19,13 +19,13 @@ from training.falls.devices import (
     Device,
     turned_at_random,
 )
+from training.labels.everyday import with_stand_ins
 from training.labels.falls import fall_span, impact_time
 from training.networks.fall_features import RATE_HZ
 
 # Whole days and nights, in which nobody is known to have fallen.
 DAYS, NIGHTS = ("nurses", "exam-stress"), ("ichi14",)
 ORDINARY_LIFE = (*DAYS, *NIGHTS)
-_STAND_INS = {"waist": "chest", "lower_back": "chest"}
 # Ordinary life was recorded on cheap bands. Unless staged trials are too, the band gets learned.
 _OTHER_DEVICES = (NURSES_BAND, NURSES_BAND, SLEEP_LAB_BAND, SLOW_SENSOR)
 # A longer trial holds several falls under one label.
@@ -69,10 +69,7 @@ class Track:
 
 def as_worn(trial: Trial) -> Trial | None:
     """The trial at the daemon's positions, with the waist or lower back as the chest."""
-    renamed = {
-        sensor._replace(position=_STAND_INS.get(sensor.position, sensor.position)): samples
-        for sensor, samples in trial.recording.items()
-    }
+    renamed = with_stand_ins(trial).recording
     working = {s.position for s, samples in renamed.items() if _reads_gravity(s, samples)}
     recording = {s: v for s, v in renamed.items() if s.position in working.intersection(POSITIONS)}
     if not recording or (fall_span(trial) and np.ptp(extent(recording)) > _LONGEST_FALL_TRIAL_S):

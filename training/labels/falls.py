@@ -12,6 +12,8 @@ from gateway.motion.samples import Recording, extent
 from gateway.motion.window import Window
 from training.datasets.trial import Span, Trial
 
+# A reported fall counts as found if it is dated this near the impact.
+SAME_IMPACT_S = 3.0
 _SEARCH_RATE_HZ = 50
 _LEAST_TURN = 0.3
 _TAG_SLACK_S = 1.0

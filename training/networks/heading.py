@@ -8,6 +8,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from engines.errors import KinegateError
 from engines.layout import AXES, GRAVITY, Layout, sensors_at
 from training.networks.gravity import EPSILON, TYPICAL_TURN_RATE, length
+from training.networks.layers import load_side_by_side
 from training.networks.network import Network
 
 _KERNELS_AND_STRIDES = ((5, 2), (5, 2), (5, 2), (3, 1))
@@ -42,13 +43,7 @@ class Heading(Network):
     def prepare_for_export(self) -> None:
         """Joins the subnets into one stack of grouped convolutions."""
         joined = _subnet(self._width, self._positions)
-        states = [subnet.state_dict() for subnet in self.subnets]
-        joined.load_state_dict(
-            {
-                name: torch.cat([state[name] for state in states]) if value.ndim else value
-                for name, value in states[0].items()
-            }
-        )
+        load_side_by_side(joined, self.subnets)
         layers = list(joined.eval())
         self._exported = nn.Sequential()
         for convolution, norm in zip(layers[::3], layers[1::3], strict=True):

@@ -1,5 +1,6 @@
 """Layers that several networks share."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import torch
@@ -57,6 +58,14 @@ def subnets(positions: int, inputs: int, width: int, strides: tuple[int, ...]) -
         layers.append(nn.Conv1d(*size, groups=positions, bias=False))
         layers.extend([nn.BatchNorm1d(positions * width), nn.ReLU()])
     return layers
+
+
+def load_side_by_side(whole: nn.Module, parts: Iterable[nn.Module]) -> None:
+    """Gives a network of grouped layers the weights of the networks that its groups stand for."""
+    states = [part.state_dict() for part in parts]
+    whole.load_state_dict(
+        {n: torch.cat([s[n] for s in states]) if t.dim() else t for n, t in states[0].items()}
+    )
 
 
 def median_of_five(signals: Tensor) -> Tensor:

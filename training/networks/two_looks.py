@@ -27,6 +27,7 @@ from training.networks.fall_features import (
     impact_features,
 )
 from training.networks.gravity import EPSILON
+from training.networks.layers import load_side_by_side
 
 # Each convolution's maps, kernel and stride.
 _CONVOLUTIONS = ((32, 8, 4), (32, 3, 1), (48, 4, 2), (48, 3, 1), (48, 4, 2))
@@ -124,10 +125,8 @@ Scorer = TypeVar("Scorer", ImpactScorer, ContextScorer)
 
 def joined(members: Sequence[Scorer]) -> Scorer:
     """One scorer that runs them all. In an engine, each operator costs more than its arithmetic."""
-    whole, states = type(members[0])(len(members)), [member.state_dict() for member in members]
-    whole.load_state_dict(
-        {n: torch.cat([s[n] for s in states]) if t.dim() else t for n, t in states[0].items()}
-    )
+    whole = type(members[0])(len(members))
+    load_side_by_side(whole, members)
     return whole.eval()
 
 
