@@ -91,9 +91,11 @@ class Notifier(CareSubscriber):
                 self._due[wearer.name] = by_step
             else:
                 self._due.pop(wearer.name, None)
+        # In the configured order, so that a message about many does not depend on who came first.
+        pending = [*filter(None, map(self._due.get, self._care.wearers))] if self._due else []
         for name, queue in self._queues.items():
             due = self._outage.due_to(queue.step, connected=broker_connected)
-            queue.offer(due + [each for by_step in self._due.values() for each in by_step[name]])
+            queue.offer(due + [each for by_step in pending for each in by_step[name]])
 
     def failures(self) -> dict[str, str]:
         """The alarm command also runs for other reasons, so it keeps its own."""

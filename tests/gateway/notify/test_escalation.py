@@ -170,6 +170,7 @@ def test_a_fault_that_strikes_many_wearers_is_one_message(care, broker, hook):
         rig.see(name, cause="no_bluetooth")
     rig.wait(70)
     assert hook.titles("carer") == ["room-0 is not monitored, and 29 more"]
+    rig.see(names[-1], cause=None).wait(1)
     for name in names:
         rig.see(name, cause=None)
     rig.wait(15)
