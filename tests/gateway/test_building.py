@@ -1,8 +1,13 @@
 """A gateway with proxies and no adapter, as a technician sets it up and a carer sees it."""
 
+import fcntl
 import json
+import os
 import socket
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,12 +68,20 @@ def test_a_fall_through_proxies_says_who_and_where(
     assert KEY not in running.log
 
 
+@contextmanager
+def one_run_at_a_time():
+    with Path(tempfile.gettempdir(), f"kinegate-tests-{os.getuid()}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def test_setup_finds_a_proxy_and_then_a_sensor_through_it(day, proxies, tmp_path, keep):
     (chest,) = worn(day, ["chest"], repeat=True)
     hall, config = proxies([chest]).add("hall"), tmp_path / "kinegate.toml"
     (key_file := tmp_path / "key").write_text(f'"{KEY}"\r\n', encoding="utf-8-sig")
     loopback = [socket.inet_aton("127.0.0.1")]
-    with Zeroconf(["127.0.0.1"]) as mdns:
+    # Loopback is shared, so another run of this test would find this one's proxy and take it.
+    with one_run_at_a_time(), Zeroconf(["127.0.0.1"]) as mdns:
         for name, port in (("hall", hall.port), ("lamp", free_port())):
             service = ServiceInfo(SERVICE_TYPE, f"{name}.{SERVICE_TYPE}", port, addresses=loopback)
             mdns.register_service(service, cooperating_responders=True)
