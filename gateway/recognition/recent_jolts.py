@@ -1,7 +1,7 @@
 """How much more evidence a fall needs from a wrist that has been jolting of late.
 
-Most false alarms come from hands that were already busy. A frail wearer's seldom are, so one
-threshold for both would miss their falls for the sake of somebody else's false alarms.
+Most false alarms come from hands that were already busy. One threshold for all would miss a calm
+wearer's falls for the sake of somebody else's false alarms.
 """
 
 import math
